@@ -1,0 +1,54 @@
+"""Turn a tree, sequence or graph into one fixed-size tensor, and turn it back."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ctpr.errors import CtprError, InputError
+from ctpr.hookspecs import hookimpl
+from ctpr.interfaces import Binder, Decoder, Format, Hasher, Labeler, Record, Sampler, Structure
+
+if TYPE_CHECKING:
+    from ctpr.codec import Codec, Result
+    from ctpr.files import read, write
+    from ctpr.roles import embed
+    from ctpr.store import Store
+
+__all__ = [
+    "Binder",
+    "Codec",
+    "CtprError",
+    "Decoder",
+    "Format",
+    "Hasher",
+    "InputError",
+    "Labeler",
+    "Record",
+    "Result",
+    "Sampler",
+    "Store",
+    "Structure",
+    "embed",
+    "hookimpl",
+    "read",
+    "write",
+]
+
+# Loaded on first use, so that `import ctpr` does not wait for numpy.
+_MODULE_OF = {
+    "Codec": "codec",
+    "Result": "codec",
+    "Store": "store",
+    "embed": "roles",
+    "read": "files",
+    "write": "files",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'ctpr' has no attribute {name!r}")
+    return getattr(import_module(f"ctpr.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,63 @@
+"""The command line: parse, call the library, print. Commands import the library when they run."""
+
+import logging
+import signal
+import sys
+from io import TextIOWrapper
+from typing import Annotated
+
+import typer
+
+from ctpr.cli import coding, inspecting, studies
+from ctpr.cli.terminal import LogHandler, guarded
+
+app = typer.Typer(
+    help="Turn trees, sequences and graphs into fixed-size tensors, and turn them back.\n\n"
+    "Exit status: 0, all verified; 1, done but some results are unverified; 2, bad input or usage.",
+    epilog="Example: ctpr roundtrip examples/sample.mrg",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for command, example in [
+    (coding.roundtrip, "roundtrip corpus/ --filler-dim 24 --role-dim 128"),
+    (coding.encode, "encode corpus/ -o corpus.zarr"),
+    (coding.decode, "decode corpus.zarr -o trees.mrg"),
+    (inspecting.show, "show corpus.zarr 0 -o tree.png"),
+    (inspecting.query, "query corpus.zarr 0 1.0"),
+    (inspecting.similar, "similar corpus.zarr 0 -k 5"),
+    (studies.plan, "plan corpus/ --exact 0.99"),
+    (studies.ablate, "ablate corpus/ --hasher shake256,crc32 -o ablation/"),
+    (studies.reproduce, "reproduce -o figures/ --trees corpus/ --quick"),
+    (inspecting.plugins, "plugins"),
+]:
+    app.command(epilog=f"Example: ctpr {example}")(guarded(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"ctpr {version('ctpr')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as in the files that ctpr writes
+    # Leaving by an exception lets a half-written store be cleared away.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    logging.getLogger("ctpr").addHandler(LogHandler())
+    app(prog_name="ctpr")

@@ -1,0 +1,162 @@
+"""roundtrip, encode and decode."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ctpr.cli import options as o
+from ctpr.cli.terminal import UNVERIFIED, print_table, progress, tell
+
+
+def roundtrip(
+    paths: o.Paths,
+    as_json: o.Json = False,
+    format: o.Format = None,
+    structure: o.Structure = None,
+    filler_dim: o.FillerDim = None,
+    role_dim: o.RoleDim = None,
+    labeler: o.Labeler = None,
+    hasher: o.Hasher = None,
+    sampler: o.Sampler = None,
+    binder: o.Binder = None,
+    salt: o.Salt = None,
+    vectors: o.Vectors = None,
+    open_vocabulary: o.OpenVocabulary = False,
+    saved: o.CodecPath = None,
+    decoder: o.Decoder = "auto",
+    effort: o.Effort = 1.0,
+    min_size: o.MinSize = None,
+    max_size: o.MaxSize = None,
+    skip_bad: o.SkipBad = False,
+    encoding: o.Encoding = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Encode, decode from the tensor alone, compare, and report by size."""
+    settings = o.scheme_settings(locals())
+
+    from ctpr.cli import inputs
+    from ctpr.decoding import checked_effort
+    from ctpr.jobs import tasks
+    from ctpr.jobs.corpus import Selection
+    from ctpr.jobs.runners import open_runner
+    from ctpr.registry import resolve
+    from ctpr.scoring import Report
+
+    chosen, effort, report = resolve("decoder", decoder), checked_effort(effort), Report()
+    selection = Selection(min_size, max_size, skip_bad)
+    with inputs.open_sources(paths, format, encoding) as sources, open_runner(workers, scheduler) as runner:
+        codec, corpus, found = inputs.prepare(sources, selection, settings, vectors, saved, False, runner)
+        with progress("round trip", corpus.count) as advance:
+            for place, outcome in tasks.roundtrip(corpus, codec, chosen, effort, runner):
+                advance(1)
+                report.add(outcome)
+                if not outcome.verified:
+                    tell(f"unverified: {place} ({outcome.size} nodes, residual {outcome.residual:.3g})")
+                elif not outcome.exact:
+                    tell(f"not exact: {place}: the structure {codec.structure.name} lost part of it")
+    total = report.total
+    if as_json:
+        extras = {
+            "filler_dim": codec.filler_dim,
+            "role_dim": codec.role_dim,
+            "skipped": len(found.skipped),
+            "not_stored": dict(sorted(found.not_stored.items())),
+            "hashed_labels": codec.vocabulary.hashed_count,
+            "by_size": report.by_size(),
+        }
+        print(json.dumps(total.summary() | extras))
+    else:
+        rows = [
+            [f"{low}-{high}" if high else f"{low}+", *rest]
+            for low, high, *rest in (row.values() for row in report.by_size())
+        ]
+        print_table(["nodes", "count", "exact", "verified", "F1"], [*rows, ["all", *total.summary().values()]])
+    _exit_if_unverified(total.count - total.verified, total.count)
+    if total.exact < total.count:
+        raise typer.Exit(UNVERIFIED)
+
+
+def encode(
+    paths: o.Paths,
+    output: Annotated[
+        Path, o.option("The store to write, or a .npy file.", "-o", "--output", metavar="STORE")
+    ],
+    overwrite: Annotated[bool, o.flag("Replace an existing store.", "--overwrite")] = False,
+    dtype: Annotated[str, o.option("float32, or float16 for half the space.")] = "float32",
+    format: o.Format = None,
+    structure: o.Structure = None,
+    filler_dim: o.FillerDim = None,
+    role_dim: o.RoleDim = None,
+    labeler: o.Labeler = None,
+    hasher: o.Hasher = None,
+    sampler: o.Sampler = None,
+    binder: o.Binder = None,
+    salt: o.Salt = None,
+    vectors: o.Vectors = None,
+    open_vocabulary: o.OpenVocabulary = False,
+    saved: o.CodecPath = None,
+    extend: Annotated[bool, o.flag("Add the input's labels to --codec's.", "--extend")] = False,
+    min_size: o.MinSize = None,
+    max_size: o.MaxSize = None,
+    skip_bad: o.SkipBad = False,
+    encoding: o.Encoding = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Encode structures into a store, which holds the tensors and the codec."""
+    settings = o.scheme_settings(locals())
+
+    from ctpr.cli import inputs
+    from ctpr.jobs import tasks
+    from ctpr.jobs.corpus import Selection
+    from ctpr.jobs.runners import open_runner
+    from ctpr.storage.arrays import checked_dtype
+    from ctpr.store import check_target
+
+    dtype, selection = checked_dtype(dtype), Selection(min_size, max_size, skip_bad)
+    check_target(output, overwrite)
+    with inputs.open_sources(paths, format, encoding) as sources, open_runner(workers, scheduler) as runner:
+        codec, corpus, _ = inputs.prepare(sources, selection, settings, vectors, saved, extend, runner)
+        with progress("encoding", corpus.count) as advance:
+            tasks.encode(corpus, codec, output, dtype, overwrite, runner, advance)
+    tell(f"wrote {corpus.count:,} tensors of {codec.filler_dim}×{codec.role_dim} to {output}")
+
+
+def decode(
+    path: o.StorePath,
+    output: Annotated[
+        Path, o.option("The file to write; - is standard output.", "-o", "--output", metavar="FILE")
+    ] = Path("-"),
+    format: Annotated[str | None, o.option("By default, the suffix's or the input's.")] = None,
+    saved: o.CodecPath = None,
+    decoder: o.Decoder = "auto",
+    effort: o.Effort = 1.0,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Decode a store, in the input's format and order."""
+    from ctpr.cli import outputs
+    from ctpr.decoding import checked_effort
+    from ctpr.jobs import tasks
+    from ctpr.jobs.runners import open_runner
+    from ctpr.registry import resolve
+    from ctpr.store import Store
+
+    chosen, effort, store = resolve("decoder", decoder), checked_effort(effort), Store(path, saved)
+    outputs.check_target(output, [path, saved])
+    writer = outputs.choose_format(store, format, output)
+    with open_runner(workers, scheduler) as runner, closing(tasks.decode(store, chosen, effort, runner)) as results:
+        unverified = outputs.write_results(results, len(store), output, writer)
+    _exit_if_unverified(unverified, len(store))
+
+
+def _exit_if_unverified(unverified: int, count: int) -> None:
+    from ctpr.decoding import PLAN_ADVICE
+
+    if unverified:
+        tell(f"{unverified:,} of {count:,} results are unverified. {PLAN_ADVICE}")
+        raise typer.Exit(UNVERIFIED)

@@ -1,0 +1,116 @@
+"""From a command's options to its files and its codec."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from ctpr.cli.terminal import progress, tell
+from ctpr.codec import Codec
+from ctpr.errors import CtprError, InputError
+from ctpr.fitting import learn
+from ctpr.jobs.corpus import Corpus, Item, Selection, Survey, items, survey
+from ctpr.jobs.runners import Runner
+from ctpr.scheme import Scheme
+from ctpr.sources import Source, list_sources
+from ctpr.store import load_codec
+from ctpr.text import STANDARD_STREAM, open_bytes
+
+
+@contextmanager
+def open_sources(
+    paths: Sequence[Path], format: str | None, encoding: str | None
+) -> Iterator[list[Source]]:
+    """Files of one format that can be read twice, from any folder."""
+    listing = list_sources(paths, format, encoding)
+    if len(names := sorted({source.format.name for source in listing.sources})) > 1:
+        raise CtprError(f"the files are of several formats ({', '.join(names)}); give one kind")
+    if strays := listing.passed_over:
+        more = f" and {len(strays) - 1:,} more" if len(strays) > 1 else ""
+        tell(f"passed over {strays[0]}{more}: not of the format {names[0]}")
+    with ExitStack() as stack:
+        yield [_rereadable(source, stack) for source in listing.sources]
+
+
+def _rereadable(source: Source, stack: ExitStack) -> Source:
+    if source.path != STANDARD_STREAM and source.path.is_file():
+        # A name such as /dev/stdin means another file to a worker.
+        real = source.path.resolve()
+        same_kind = real.suffixes[-1:] == source.path.suffixes[-1:]
+        return attrs.evolve(source, path=real if same_kind else source.path.absolute())
+    if source.path == STANDARD_STREAM and sys.stdin.isatty():
+        tell("reading standard input")
+    copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ctpr-"))) / "input"
+    with open_bytes(source.path, source.name) as stream, copy.open("wb") as spool:
+        shutil.copyfileobj(stream, spool)
+    return attrs.evolve(source, path=copy)
+
+
+def blank_codec(sources: Sequence[Source], settings: Mapping[str, Any]) -> Codec:
+    return Codec(Scheme.choose(**{"structure": sources[0].format.structure, **settings}))
+
+
+def prepare(
+    sources: Sequence[Source],
+    selection: Selection,
+    settings: Mapping[str, Any],
+    vectors: Path | None,
+    saved: Path | None,
+    extend: bool,
+    runner: Runner,
+) -> tuple[Codec, Corpus, Survey]:
+    """Read the files once, to count their values and, unless a codec is saved, to fit one."""
+    if saved and (clashes := [*settings, *["vectors"] * bool(vectors and not extend)]):
+        raise CtprError(f"--codec fixes --{clashes[0].replace('_', '-')}; give one or the other")
+    if extend and not saved:
+        raise CtprError("--extend needs --codec")
+    if vectors and not vectors.exists():
+        raise InputError("No such file or directory", path=str(vectors))
+    codec, fitting = load_codec(saved) if saved else blank_codec(sources, settings), extend or not saved
+    with progress("reading", len(sources)) as advance:
+        found = survey(sources, codec, selection, fitting, runner, advance)
+    _report(found)
+    if not sum(found.counts):
+        raise _nothing_in(sources, found.out_of_range)
+    if fitting:
+        infer = not saved and "filler_dim" not in settings
+        codec = Codec(learn(codec.scheme, found.census, vectors, infer))
+    if vectors:
+        words = codec.vocabulary
+        tell(f"{words.hashed_count:,} of {len(words):,} labels have no pretrained vector, and are hashed")
+    return codec, Corpus(sources, found.counts, selection), found
+
+
+def _nothing_in(sources: Sequence[Source], out_of_range: int) -> InputError:
+    cause = "no structure is of the size asked for" if out_of_range else "no structures were found"
+    return InputError(cause, path=sources[0].name if len(sources) == 1 else None)
+
+
+def _report(found: Survey) -> None:
+    for error in found.skipped:
+        tell(f"skipped {error}")
+    if found.skipped:
+        tell(f"bad records skipped: {len(found.skipped):,}")
+    if found.out_of_range:
+        tell(f"left out for their size: {found.out_of_range:,}")
+    if found.not_stored:
+        tell("not stored: " + ", ".join(f"{kind} ({n:,})" for kind, n in sorted(found.not_stored.items())))
+
+
+def values(sources: Sequence[Source], codec: Codec, skip_bad: bool) -> Iterator[Any]:
+    """Every value that the codec's structure accepts, whatever its size."""
+    empty = True
+    for source in sources:
+        for item in items(source, codec, Selection(skip_bad=skip_bad), fitting=True):
+            if isinstance(item, Item):
+                empty = False
+                yield item.record.value
+            else:
+                tell(f"skipped {item}")
+    if empty:
+        raise _nothing_in(sources, 0)

@@ -1,0 +1,98 @@
+"""show, query, similar and plugins."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ctpr.cli import options as o
+from ctpr.cli.terminal import UNVERIFIED, print_table, tell
+from ctpr.display import printable
+
+
+def show(
+    path: o.StorePath,
+    index: o.Index,
+    output: Annotated[
+        Path | None, o.option("Draw it beside its tensor.", "-o", "--output", metavar="FILE.png")
+    ] = None,
+    saved: o.CodecPath = None,
+    decoder: o.Decoder = "auto",
+    effort: o.Effort = 1.0,
+) -> None:
+    """Decode one tensor, and draw the structure."""
+    from ctpr import drawing
+    from ctpr.store import Store
+
+    store = Store(path, saved)
+    result = store.codec.decode(tensor := store[index], decoder, effort)
+    built = result.verified or result.value is not None
+    outline = list(store.codec.structure.outline(result.value)) if built else []
+    if output:
+        status = "verified" if result.verified else "unverified"
+        drawing.draw(outline, tensor, f"{store.codec.structure.name} {index}, {status}", output)
+    else:
+        for line in drawing.text_lines(outline):
+            print(line)
+    if not result.verified:
+        tell(f"tensor {index} is {result.message}")
+        raise typer.Exit(UNVERIFIED)
+
+
+def query(
+    path: o.StorePath,
+    index: o.Index,
+    position: Annotated[
+        str, typer.Argument(metavar="POSITION", help="In a tree, `root` or a path such as 1.0.")
+    ],
+    as_json: o.Json = False,
+    saved: o.CodecPath = None,
+) -> None:
+    """Read the symbol at one position of one tensor."""
+    import attrs
+
+    from ctpr.decoding import PLAN_ADVICE
+    from ctpr.store import Store
+
+    store = Store(path, saved)
+    reading = store.codec.query(store[index], position)
+    if as_json:
+        print(json.dumps(attrs.asdict(reading) | {"empty": reading.empty}))
+    else:
+        label = "(empty)" if reading.label is None else printable(reading.label)
+        print("\t".join([label, f"score {reading.score:.3f}", *reading.marks]))
+    if not reading.verified:
+        tell(f"this reading is unverified. {PLAN_ADVICE}")
+        raise typer.Exit(UNVERIFIED)
+
+
+def similar(
+    path: o.StorePath,
+    index: o.Index,
+    k: Annotated[int, o.count("How many to list.", "-k")] = 10,
+    saved: o.CodecPath = None,
+) -> None:
+    """List the other tensors of a store that are most like one of them."""
+    from ctpr.store import Store
+
+    store = Store(path, saved)
+    others = [match for match in store.nearest(store[index], k + 1) if match[0] != index % len(store)]
+    print_table(["index", "similarity"], [(str(at), cosine) for at, cosine in others[:k]], 0)
+
+
+def plugins() -> None:
+    """List every component, and where it came from."""
+    from ctpr.registry import KINDS, installed
+    from ctpr.settings import spell
+
+    registry = installed()
+    registry.check_installed()
+    entries = sorted(registry.entries, key=lambda entry: list(KINDS).index(entry.kind))
+    rows = [
+        (e.kind, spell(e.component), e.plugin, " ".join(getattr(e.component, "suffixes", ())))
+        for e in entries
+    ]
+    print_table(["kind", "name and settings", "from", "suffixes"], rows, 4)
+    for kind, name in dict.fromkeys((entry.kind, entry.component.name) for entry in entries):
+        registry.find(kind, name)  # reports a name that two plugins claim

@@ -1,0 +1,81 @@
+"""Writes decoded values, and says which cannot be trusted."""
+
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from ctpr import files
+from ctpr.cli.terminal import EscapingStream, progress, tell
+from ctpr.decoding import Result
+from ctpr.errors import CtprError
+from ctpr.interfaces import Format
+from ctpr.registry import installed, resolve
+from ctpr.sources import formats_for
+from ctpr.store import Store
+from ctpr.text import STANDARD_STREAM
+
+
+def check_target(target: Path, inputs: Iterable[Path | None]) -> None:
+    if target.is_dir():
+        raise CtprError(f"{target} is a folder; name a file to write")
+    if any(path and target.resolve().is_relative_to(path.resolve()) for path in inputs):
+        raise CtprError(f"writing {target} would damage the input")
+
+
+def choose_format(store: Store, name: str | None, target: Path) -> Format:
+    """The one asked for, by name or by suffix; else the input's; else the structure's."""
+    if name:
+        return resolve("format", name)
+    by_suffix = formats_for(target)
+    stored = (store.format or "").partition(":")[0]
+    # .json names no one format, since node-link graphs are saved so too.
+    if len(by_suffix) == 1 and by_suffix[0].name != stored:
+        structure = store.codec.structure
+        if not stored or by_suffix[0].structure == resolve("format", stored).structure:
+            return by_suffix[0]
+        tell(f"{by_suffix[0].name} does not hold a {structure.name}, so this is written as {stored}")
+    if name := store.format or store.codec.structure.format:
+        return resolve("format", name)
+    suited = [f for f in installed().components("format") if f.structure == store.codec.structure.name]
+    if len(suited) != 1:
+        raise CtprError(f"{store.path} does not say what format to write; choose one with --format")
+    return suited[0]
+
+
+def write_results(results: Iterable[Result], count: int, target: Path, format: Format) -> int:
+    """Write each best guess in order, and return how many were unverified."""
+    unverified = 0
+    to_terminal = target == STANDARD_STREAM and sys.stdout.isatty()
+
+    def values() -> Iterator[Any]:
+        nonlocal unverified
+        with progress("decoding", count, shown=not to_terminal) as advance:
+            for index, result in enumerate(results):
+                advance(1)
+                if not result.verified:
+                    unverified += 1
+                    usable = _can_write(format, result.value)
+                    note = "" if usable else f"; its best guess is not valid {format.name}, and is left out"
+                    tell(f"unverified: tensor {index} (residual {result.residual:.3g}){note}")
+                    if not usable:
+                        continue
+                yield result.value
+
+    with ExitStack() as stack:
+        if to_terminal:
+            escaping = EscapingStream(sys.stdout.buffer, "utf-8", line_buffering=True)
+            stack.callback(escaping.detach)
+            stack.enter_context(redirect_stdout(escaping))
+        files.write(values(), target, format)
+    return unverified
+
+
+def _can_write(format: Format, value: Any) -> bool:
+    try:
+        format.write([value], io.TextIOWrapper(io.BytesIO(), "utf-8"))
+    except (CtprError, UnicodeError):
+        return False
+    return True

@@ -1,0 +1,224 @@
+"""The public face: values to tensors, and back."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ctpr import codec_file, editing
+from ctpr.decoding import Result, result_of, run_searches
+from ctpr.errors import StructureError, quoted
+from ctpr.fitting import Census, learn, with_vectors
+from ctpr.interfaces import (
+    Array,
+    Binder,
+    Decoder,
+    Hasher,
+    Labeler,
+    Position,
+    Sampler,
+    Structure,
+    Symbol,
+)
+from ctpr.scheme import COMPONENT_KINDS, Scheme
+from ctpr.sources import PathLike
+from ctpr.space.codebook import Codebook, Codebooks
+from ctpr.symbols import flatten
+from ctpr.tensors import as_tensor, check_finite
+from ctpr.vocabulary import Vocabulary
+
+__all__ = ["Codec", "Result"]
+
+
+class Codec:
+    """Encodes values of one structure as tensors of one shape, and decodes them.
+
+    Make one with `fit` or `load`. It never changes, and threads may share it.
+    """
+
+    def __init__(self, scheme: Scheme) -> None:
+        self.scheme = scheme
+        self._books = Codebooks(scheme)
+
+    @classmethod
+    def fit(
+        cls,
+        values: Iterable[Any],
+        structure: str | Structure = "tree",
+        filler_dim: int | None = None,
+        role_dim: int = 200,
+        *,
+        labeler: str | Labeler | None = None,
+        hasher: str | Hasher = "shake256",
+        sampler: str | Sampler = "box-muller",
+        binder: str | Binder = "tensor",
+        salt: str | int | None = None,
+        vectors: Any = None,
+        open_vocabulary: bool = False,
+        roles: str = "hashed",
+    ) -> "Codec":
+        """Learn the labels of some values, and their counts, in one pass.
+
+        `vectors` is a mapping from labels to pretrained vectors, or the path of a word2vec or
+        GloVe file. `filler_dim` is 150, or the length of those vectors. With `open_vocabulary`,
+        labels that were not seen are spelt out. `roles="orthogonal"` is for debugging.
+        """
+        blank = Scheme.choose(
+            structure=structure,
+            filler_dim=filler_dim,
+            role_dim=role_dim,
+            labeler=labeler,
+            hasher=hasher,
+            sampler=sampler,
+            binder=binder,
+            salt=salt,
+            open_vocabulary=open_vocabulary,
+            roles=roles,
+        )
+        return cls(learn(blank, Census.of(blank, values), vectors, filler_dim is None))
+
+    def extend(self, values: Iterable[Any], *, vectors: Any = None) -> "Codec":
+        """A new codec that also knows these values' labels, and decodes this one's tensors."""
+        return Codec(learn(self.scheme, Census.of(self.scheme, values), vectors))
+
+    def with_vectors(self, vectors: Any) -> "Codec":
+        """A new codec whose known labels take these fillers. Its tensors differ from this one's."""
+        return Codec(with_vectors(self.scheme, vectors))
+
+    @property
+    def structure(self) -> Structure:
+        return self.scheme.structure
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.scheme.vocabulary
+
+    @property
+    def filler_dim(self) -> int:
+        return self.scheme.filler_dim
+
+    @property
+    def role_dim(self) -> int:
+        return self.scheme.role_dim
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.scheme.shape
+
+    def codebook(self) -> Codebook:
+        """The numbered positions and symbols, and their vectors, for use in this thread."""
+        return self._books.current()
+
+    def encode(self, value: Any) -> Array:
+        """A float32 array of shape (filler_dim, role_dim)."""
+        return self.encode_symbols(flatten(self.structure, value))
+
+    def encode_symbols(self, symbols: Sequence[Symbol]) -> Array:
+        """Encode a value that is already flattened."""
+        book = self.codebook()
+        return book.tensor(book.number(symbols))
+
+    def encode_batch(self, values: Iterable[Any]) -> Array:
+        """A float32 array of shape (count, filler_dim, role_dim)."""
+        values = list(values)
+        tensors = np.empty((len(values), *self.shape), np.float32)
+        for index, value in enumerate(values):
+            tensors[index] = self.encode(value)
+        return tensors
+
+    def decode(self, tensor: Any, decoder: str | Decoder = "auto", effort: float = 1.0) -> Result:
+        """Find the value in a tensor. `effort` scales the work spent before giving up."""
+        return self.decode_batch([tensor], decoder, effort)[0]
+
+    def decode_batch(
+        self, tensors: Iterable[Any], decoder: str | Decoder = "auto", effort: float = 1.0
+    ) -> list[Result]:
+        """Decode many tensors, which is much faster than one at a time."""
+        return list(self.decode_stream(tensors, decoder, effort))
+
+    def decode_stream(
+        self, tensors: Iterable[Any], decoder: str | Decoder = "auto", effort: float = 1.0
+    ) -> Iterator[Result]:
+        """Decode lazily, holding one batch at a time."""
+        return map(result_of, run_searches(self._books, tensors, decoder, effort))
+
+    def role(self, position: Position) -> Array:
+        """The role vector of a position."""
+        return self.codebook().positions.role_of(self._position(position))
+
+    def filler(self, label: str, marks: int = 0) -> Array:
+        """The filler vector of a known label with some marks."""
+        table = self.codebook().symbols
+        return table.fillers(table.numbers([(label, marks)]))[0]
+
+    def query(self, tensor: Any, position: Position, exact: bool = True) -> editing.Reading:
+        """Read the symbol at a position, or learn that it is empty.
+
+        With `exact`, the other bindings are found and cancelled first, so that the reading can
+        be verified. Without it, or if they cannot be found, this is a single unbinding.
+        """
+        position, array = self._position(position), as_tensor(tensor, self.shape)
+        check_finite(array)
+        if exact:
+            [search] = run_searches(self._books, [array], "auto", 1.0)
+            if search.best and search.settled:
+                verified = result_of(search).verified
+                return editing.read_cancelled(search, search.best, position, verified)
+        return editing.read_directly(self.codebook(), array.astype(np.float32), position)
+
+    def replace_label(self, tensor: Any, position: Position, label: str) -> Array:
+        """The tensor with another label at a position."""
+        at = self._position(position)
+        return self._edit(tensor, lambda old: editing.relabelled(self.structure, old, at, label))
+
+    def replace_subtree(self, tensor: Any, position: Position, part: Any) -> Array:
+        """The tensor with another part in place of all that is at and under a position."""
+        at, structure = self._position(position), self.structure
+        return self._edit(tensor, lambda old: structure.replace(structure.build(old), at, part))
+
+    def remove_subtree(self, tensor: Any, position: Position) -> Array:
+        """The tensor without the part at a position. What follows it moves up."""
+        at, structure = self._position(position), self.structure
+        return self._edit(tensor, lambda old: structure.remove(structure.build(old), at))
+
+    def _edit(self, tensor: Any, change: Callable[[list[Symbol]], Any]) -> Array:
+        array = as_tensor(tensor, self.shape)
+        [search] = run_searches(self._books, [array], "auto", 1.0)
+        return editing.edit(search, array, change)
+
+    def _position(self, position: Position) -> Position:
+        """A position from itself or its text, once the labeler is known to accept it."""
+        if isinstance(position, str):
+            position = self.structure.parse_position(position)
+        try:
+            hash(position)
+            self.scheme.labeler.label(position)
+        except (TypeError, ValueError, AttributeError):
+            name = self.structure.name
+            raise StructureError(f"{quoted(position)} is not a position in a {name}") from None
+        return position
+
+    def save(self, path: PathLike) -> None:
+        """Write the codec as JSON. It holds labels and counts, never the values."""
+        codec_file.write_json(codec_file.to_data(self.scheme), Path(path))
+
+    @classmethod
+    def load(cls, path: PathLike, **components: Any) -> "Codec":
+        """Read a saved codec. Pass any component that no plugin registers, as `hasher=` etc."""
+        return cls(codec_file.from_data(codec_file.read_json(Path(path)), str(path), components))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Codec):
+            return NotImplemented
+        return codec_file.to_data(self.scheme) == codec_file.to_data(other.scheme)
+
+    def __hash__(self) -> int:
+        return hash((self.shape, self.vocabulary.labels))
+
+    def __reduce__(self) -> tuple[type["Codec"], tuple[Scheme]]:
+        return Codec, (self.scheme,)
+
+    def __repr__(self) -> str:
+        names = ", ".join(getattr(self.scheme, kind).name for kind in COMPONENT_KINDS)
+        return f"<Codec {self.filler_dim}×{self.role_dim}: {names}; {len(self.vocabulary):,} labels>"

@@ -1,0 +1,28 @@
+"""The built-in labeler, hashers, samplers and binders."""
+
+from ctpr.components.binders import Convolution, Hadamard, Scrambled, TensorProduct
+from ctpr.components.hashers import Blake3, Crc32, Shake128, Shake256
+from ctpr.components.labelers import Repr
+from ctpr.components.samplers import BoxMuller, InverseCdf, Rademacher, Uniform
+from ctpr.hookspecs import hookimpl
+from ctpr.interfaces import Binder, Hasher, Labeler, Sampler
+
+
+@hookimpl
+def ctpr_labelers() -> list[Labeler]:
+    return [Repr()]
+
+
+@hookimpl
+def ctpr_hashers() -> list[Hasher]:
+    return [Shake256(), Shake128(), Blake3(), Crc32()]
+
+
+@hookimpl
+def ctpr_samplers() -> list[Sampler]:
+    return [BoxMuller(), InverseCdf(), Rademacher(), Uniform()]
+
+
+@hookimpl
+def ctpr_binders() -> list[Binder]:
+    return [TensorProduct(), Scrambled(), Convolution(), Hadamard()]

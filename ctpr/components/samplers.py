@@ -1,0 +1,69 @@
+import attrs
+import numpy as np
+
+from ctpr.interfaces import Array
+
+_HALF_STEP = 2.0**-25
+
+
+def uniforms(raw: Array) -> Array:
+    """Read each three bytes as a big-endian fraction in [0, 1)."""
+    return raw[:, 0::3] * 2.0**-8 + raw[:, 1::3] * 2.0**-16 + raw[:, 2::3] * 2.0**-24
+
+
+@attrs.frozen
+class BoxMuller:
+    """The paper's sampler: two normal numbers from each two uniform ones."""
+
+    name = "box-muller"
+
+    def byte_count(self, dim: int) -> int:
+        return 3 * (dim + dim % 2)
+
+    def sample(self, raw: Array, dim: int) -> Array:
+        draws = uniforms(raw)
+        radius = np.sqrt(-2 * np.log(1 - draws[:, 0::2]))
+        angle = 2 * np.pi * draws[:, 1::2]
+        draws[:, 0::2], draws[:, 1::2] = radius * np.cos(angle), radius * np.sin(angle)
+        return draws[:, :dim]
+
+
+@attrs.frozen
+class InverseCdf:
+    """Normal numbers, as quantiles of uniform ones."""
+
+    name = "inverse-cdf"
+
+    def byte_count(self, dim: int) -> int:
+        return 3 * dim
+
+    def sample(self, raw: Array, dim: int) -> Array:
+        from scipy.special import ndtri
+
+        return ndtri(uniforms(raw) + _HALF_STEP)
+
+
+@attrs.frozen
+class Rademacher:
+    """+1 or -1, from one bit each."""
+
+    name = "rademacher"
+
+    def byte_count(self, dim: int) -> int:
+        return (dim + 7) // 8
+
+    def sample(self, raw: Array, dim: int) -> Array:
+        return 1.0 - 2.0 * np.unpackbits(raw, axis=1, count=dim)
+
+
+@attrs.frozen
+class Uniform:
+    """Uniform numbers between -1 and 1."""
+
+    name = "uniform"
+
+    def byte_count(self, dim: int) -> int:
+        return 3 * dim
+
+    def sample(self, raw: Array, dim: int) -> Array:
+        return 2 * (uniforms(raw) + _HALF_STEP) - 1

@@ -1,0 +1,134 @@
+"""One pass down the positions, a level at a time, for many tensors at once."""
+
+from collections.abc import Sequence
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from ctpr import limits
+from ctpr.interfaces import Array
+from ctpr.space.matching import Matcher, Tier
+from ctpr.space.positions import ROOT
+from ctpr.space.search import Search
+
+PASS_SHARE = 0.2
+"""The share of the budget that one pass may spend."""
+
+STEP_WORK = 3e6
+"""What Python's part of a step costs, in multiplications that would take as long."""
+
+MIN_NOISE = 1e-6
+
+_SMALL_TIER = 1024
+_PROBE_NODES = 16
+
+
+class Size(NamedTuple):
+    scale: float
+    """The factor that the tensor seems to have been multiplied by."""
+    most_nodes: int
+    """A generous bound, which ends a walk that has lost its way."""
+
+    @classmethod
+    def at(cls, search: Search, scale: float) -> "Size":
+        # Each binding adds about 1 to the energy, and needs at least a number to itself.
+        nodes = min(2 * search.energy / scale**2, search.tensor.size)
+        return cls(scale, int(min(16 + nodes, search.codebook.max_bindings)))
+
+
+class Findings(NamedTuple):
+    """The positions that a walk visited in one tensor."""
+
+    positions: Array
+    symbols: Array
+    strengths: Array
+    """How strongly each symbol is bound, relative to the tensor's scale."""
+
+    def choice(self) -> dict[int, int]:
+        return dict(zip(self.positions.tolist(), self.symbols.tolist(), strict=True))
+
+
+def estimate_sizes(searches: Sequence[Search]) -> list[Size]:
+    """Judge each tensor's scale from how strongly its first few symbols are bound."""
+    matcher = searches[0].codebook.matcher
+    # At the true scale, the root unbinds to about unit length, plus what intrudes.
+    roots = _Unbinder(searches, matcher)(
+        np.arange(len(searches)), searches[0].codebook.positions.roles([ROOT] * len(searches))
+    )
+    probes = [Size(max(length, 1e-9), _PROBE_NODES) for length in np.linalg.norm(roots, axis=1).tolist()]
+    sizes = []
+    for search, probe, found in zip(
+        searches, probes, walk(searches, probes, matcher, matcher.seen_tiers), strict=True
+    ):
+        scale = probe.scale * max(float(np.median(found.strengths)), 1e-3)
+        # Intrusion blurs the estimate, so a tensor that could be unscaled is taken to be.
+        unscaled = Size(1.0, Size.at(search, min(scale, 1.0)).most_nodes)
+        sizes.append(unscaled if 0.55 < scale < 2 else Size.at(search, scale))
+    return sizes
+
+
+class _Unbinder:
+    """Unbinds roles from the tensors that own them, as far as the matcher reads."""
+
+    def __init__(self, searches: Sequence[Search], matcher: Matcher) -> None:
+        book = searches[0].codebook
+        abridged = matcher.length < book.symbols.length
+        self._unbind = book.scheme.binder.unbind
+        self._tensors = [s.tensor[: matcher.length] if abridged else s.tensor for s in searches]
+        self._gain = np.float32(np.sqrt(book.symbols.length / matcher.length))
+
+    def __call__(self, owners: Array, roles: Array) -> Array:
+        starts = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist()]
+        spans = zip(owners[starts].tolist(), pairwise([*starts, len(owners)]), strict=True)
+        parts = [self._unbind(self._tensors[owner], roles[a:b]) for owner, (a, b) in spans]
+        return np.concatenate(parts) * self._gain
+
+
+def walk(
+    searches: Sequence[Search], sizes: Sequence[Size], matcher: Matcher, tiers: Sequence[Tier]
+) -> list[Findings]:
+    """Unbind each position once, take the likeliest symbol, and follow its marks."""
+    book, count = searches[0].codebook, len(searches)
+    table, unbind = book.positions, _Unbinder(searches, matcher)
+    scales, room = map(np.array, zip(*sizes, strict=True))
+    # Until something is cancelled, all the other bindings are noise.
+    energies = np.array([search.energy for search in searches]) / scales**2
+    noise = np.maximum(energies / book.scheme.size * book.symbols.length / matcher.length, MIN_NOISE)
+    precision = (1 / (scales * noise)).astype(np.float32)
+    work_left = np.array([search.budget(PASS_SHARE).left for search in searches])
+    text_limit = table.text_length + limits.MAX_POSITION_TEXT
+    # Reading a large tier from memory is the main cost, so positions that need one wait together.
+    small_tiers = len(list(takewhile(lambda tier: len(tier.symbols) <= _SMALL_TIER, tiers))) or None
+    waiting: list[tuple[Array, ...]] = []
+    decided: list[tuple[Array, ...]] = []
+    owners, frontier = np.arange(count), np.full(count, ROOT)
+    while len(frontier) or waiting:
+        if len(frontier):
+            scaled = unbind(owners, table.roles(frontier)) * precision[owners, None]
+            symbols, scores, doubtful, work = matcher.likeliest(scaled, tiers, small_tiers)
+            room -= np.bincount(owners, minlength=count)
+        else:
+            owners, frontier, scaled = _by_owner(waiting)
+            symbols, scores, doubtful, work = matcher.likeliest(scaled, tiers)
+            waiting = []
+        work_left -= np.bincount(owners, work + book.scheme.size + STEP_WORK, count)
+        if doubtful.any():
+            waiting.append((owners[doubtful], frontier[doubtful], scaled[doubtful]))
+            owners, frontier, symbols, scores = (
+                column[~doubtful] for column in (owners, frontier, symbols, scores)
+            )
+        decided.append((owners, frontier, symbols, scores * noise[owners]))
+        going = (room > 0) & (work_left > 0) & (table.text_length <= text_limit)
+        openers, frontier = table.opened(frontier, (symbols & book.symbols.mark_mask) * going[owners])
+        owners = owners[openers]
+    owners, *columns = _by_owner(decided)
+    spans = pairwise(np.searchsorted(owners, np.arange(count + 1)).tolist())
+    return [Findings(*[column[a:b] for column in columns]) for a, b in spans]
+
+
+def _by_owner(parts: Sequence[tuple[Array, ...]]) -> list[Array]:
+    """Join tables whose first column is the owner, and sort them by it."""
+    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    order = np.argsort(columns[0], kind="stable")
+    return [column[order] for column in columns]

@@ -1,0 +1,188 @@
+"""The seven kinds of component. docs/plugins.md explains how to write each.
+
+    value -Structure-> position -Labeler-> str -Hasher-> bytes -Sampler-> role -+
+                       symbol ----------- Vocabulary ---------------> filler ---+-Binder-> tensor
+    tensor -Decoder-> bindings -Structure-> value
+
+A structure subclasses `Structure`. The other kinds only need the attributes shown.
+"""
+
+from __future__ import annotations
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TextIO, TypeAlias, runtime_checkable
+
+import attrs
+
+from ctpr.errors import InputError, StructureError, quoted
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ctpr.space.search import Search
+
+    Array: TypeAlias = NDArray[Any]
+else:
+    Array = Any  # so that `import ctpr` does not load numpy
+
+Position: TypeAlias = Any
+"""Any hashable address that a structure chooses, such as a path or an index."""
+
+Symbol: TypeAlias = tuple[str, int]
+"""A label, and marks: an integer whose bit i says that the structure's i-th mark is set."""
+
+
+class Component(Protocol):
+    @property
+    def name(self) -> str:
+        """Fixes the component's output for ever. Different output needs a new name."""
+
+
+class Structure(ABC):
+    """Flattens a kind of value to symbols, and builds it back.
+
+    Each set mark opens one further position, so the positions form a tree. Symbols are listed
+    in its preorder: a symbol, then all that its lowest mark opens, then all that the next opens.
+    """
+
+    name: ClassVar[str]
+    marks: ClassVar[tuple[str, ...]]
+    """The names of the marks, lowest bit first."""
+    root: ClassVar[Position]
+    """Where decoding starts. Every value has a symbol here."""
+    labeler: ClassVar[str] = "repr"
+    """The name of the default labeler."""
+    format: ClassVar[str | None] = None
+    """The name of the format to write, when the input's is not known."""
+    own_labels: ClassVar[tuple[str, ...]] = ()
+    """Labels that the structure itself makes up. They are in every vocabulary."""
+
+    @abstractmethod
+    def flatten(self, value: Any) -> Iterable[Symbol]:
+        """List the value's symbols in preorder, or raise a `CtprError`."""
+
+    @abstractmethod
+    def step(self, position: Position, mark: int) -> Position | None:
+        """The position that a mark (1, 2, 4, ...) opens, or None where it cannot be set."""
+
+    @abstractmethod
+    def build(self, symbols: Sequence[Symbol]) -> Any:
+        """Invert `flatten`.
+
+        After a failed decoding the marks are consistent but the labels may be any in the
+        vocabulary. Return the nearest value, or raise a `CtprError` if there is none.
+        """
+
+    def equal(self, first: Any, second: Any) -> bool:
+        """Whether two values are the same, as far as the structure stores them."""
+        return bool(first == second)
+
+    def parse_position(self, text: str) -> Position:
+        """Read a position as it is typed on the command line. By default, a Python literal."""
+        try:
+            return ast.literal_eval(text)
+        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            raise StructureError(
+                f"{quoted(text)} is not a position; the first is {self.root!r}"
+            ) from None
+
+    def replace(self, value: Any, position: Position, part: Any) -> Any:
+        """A copy of the value with another part at the position."""
+        raise StructureError(f"a {self.name} has no subtrees to replace; replace labels instead")
+
+    def remove(self, value: Any, position: Position) -> Any:
+        """A copy of the value without the part at the position."""
+        raise StructureError(f"a {self.name} has no subtrees to remove")
+
+    def outline(self, value: Any) -> Iterator[tuple[int, str]]:
+        """Rows of (depth, text) to draw. By default, the last mark stays on the same level."""
+        depths, last = [0], len(self.marks) - 1
+        for label, marks in self.flatten(value):
+            depth = depths.pop()
+            yield depth, label
+            depths += [depth + (bit != last) for bit in range(last, -1, -1) if marks >> bit & 1]
+
+
+class Labeler(Component, Protocol):
+    """Names positions. Different positions of a structure get different labels.
+
+    A labeler that suits only some structures also has `adapt(structure)`, which returns the
+    structure to use (it may be a variant that walks in another order), or raises a `CtprError`.
+    """
+
+    def label(self, position: Position) -> str: ...
+
+
+class Hasher(Component, Protocol):
+    def digest(self, data: bytes, size: int) -> bytes:
+        """Exactly `size` bytes that depend on the arguments alone."""
+
+
+class Sampler(Component, Protocol):
+    """Turns hashed bytes into directions. The pipeline scales them to unit length."""
+
+    def byte_count(self, dim: int) -> int:
+        """How many bytes one vector takes."""
+
+    def sample(self, raw: Array, dim: int) -> Array:
+        """Map (count, byte_count) bytes to (count, dim) float64 numbers, row by row."""
+
+
+class Binder(Component, Protocol):
+    """Binds fillers to roles. Binding is linear in the fillers, and a binding has norm near 1."""
+
+    def vector_dims(self, filler_dim: int, role_dim: int) -> tuple[int, int]:
+        """The lengths of a filler and a role, for a tensor of this shape."""
+
+    def bind(self, fillers: Array, roles: Array) -> Array:
+        """Sum the bound rows of two float32 arrays, as filler_dim × role_dim numbers."""
+
+    def unbind(self, tensor: Array, roles: Array) -> Array:
+        """Estimate the filler of each role, one to a row. This is the transpose of `bind`."""
+
+
+@runtime_checkable
+class OuterBinder(Binder, Protocol):
+    """A binder whose tensor is `(fillers * signs).T @ axes`, which decoders can exploit."""
+
+    def factors(self, roles: Array, role_dim: int) -> tuple[Array | None, Array]:
+        """The signs (count, filler_dim), or None for all ones, and the axes (count, role_dim)."""
+
+
+class Decoder(Component, Protocol):
+    def decode(self, searches: Sequence[Search]) -> None:
+        """Propose bindings to each search, which checks them and keeps the best.
+
+        There is at least one search, and they all share one codebook.
+        """
+
+
+@attrs.frozen
+class Record:
+    """One value read from a file."""
+
+    value: Any
+    line: int | None = None
+    """Where it starts."""
+    not_stored: Mapping[str, int] = attrs.field(factory=dict)
+    """What the file had and the value lacks, counted by kind, such as {"comments": 2}."""
+
+
+class Format(Component, Protocol):
+    """Turns text into values and back. The core opens, decompresses and decodes the file."""
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        """In lower case, with the dot."""
+
+    @property
+    def structure(self) -> str:
+        """The name of the default structure."""
+
+    def read(self, stream: TextIO) -> Iterator[Record | InputError]:
+        """Yield records lazily. For a bad one, yield the error and go on to the next."""
+
+    def write(self, values: Iterable[Any], stream: TextIO) -> None:
+        """Write values so that they read back the same, or raise a `CtprError`."""

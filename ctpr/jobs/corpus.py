@@ -1,0 +1,166 @@
+"""Which records of which files a job takes, and how they divide among workers."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import attrs
+
+from ctpr.codec import Codec
+from ctpr.errors import CtprError, InputError
+from ctpr.fitting import Census
+from ctpr.interfaces import Record, Symbol
+from ctpr.jobs.runners import Runner
+from ctpr.sources import Source
+from ctpr.symbols import flatten
+from ctpr.vocabulary import check_labels
+
+
+@attrs.frozen
+class Selection:
+    min_size: int | None = None
+    max_size: int | None = None
+    skip_bad: bool = False
+
+    def wants(self, size: int) -> bool:
+        return (self.min_size or 0) <= size and (self.max_size is None or size <= self.max_size)
+
+
+class Item(NamedTuple):
+    record: Record
+    symbols: list[Symbol]
+    source: str
+
+    @property
+    def place(self) -> str:
+        return self.source if self.record.line is None else f"{self.source}, line {self.record.line}"
+
+
+def items(
+    source: Source, codec: Codec, selection: Selection, fitting: bool
+) -> Iterator[Item | InputError]:
+    """The file's values, flattened, and with `skip_bad` the errors of those that are unusable.
+
+    While `fitting`, the codec has no vocabulary yet, so any label will do.
+    """
+    for record in source.records():
+        item = record if isinstance(record, InputError) else _checked(record, source, codec, selection, fitting)
+        if isinstance(item, InputError) and not selection.skip_bad:
+            raise item
+        yield item
+
+
+def _checked(
+    record: Record, source: Source, codec: Codec, selection: Selection, fitting: bool
+) -> Item | InputError:
+    try:
+        symbols = flatten(codec.structure, record.value)
+        book = codec.codebook()
+        check_labels(symbols)
+        if selection.wants(len(symbols)):
+            (book.place if fitting else book.number)(symbols)
+    except CtprError as error:
+        return InputError(str(error), record.line, source.name)
+    return Item(record, symbols, source.name)
+
+
+@attrs.define
+class Survey:
+    """What a first pass over some files found."""
+
+    census: Census = attrs.field(factory=Census)
+    counts: list[int] = attrs.field(factory=list)
+    """How many values each file gives to the job."""
+    skipped: list[InputError] = attrs.field(factory=list)
+    not_stored: Counter[str] = attrs.field(factory=Counter)
+    out_of_range: int = 0
+
+    def merge(self, other: "Survey") -> None:
+        self.census.merge(other.census)
+        self.counts += other.counts
+        self.skipped += other.skipped
+        self.not_stored += other.not_stored
+        self.out_of_range += other.out_of_range
+
+
+def _survey_files(codec: Codec, arguments: tuple[Sequence[Source], Selection, bool]) -> Iterator[Survey]:
+    sources, selection, fitting = arguments
+    for source in sources:
+        survey, count = Survey(), 0
+        for item in items(source, codec, selection, fitting):
+            if isinstance(item, InputError):
+                survey.skipped.append(item)
+                continue
+            if fitting:
+                survey.census.add(codec.scheme, item.symbols)
+            if selection.wants(len(item.symbols)):
+                count += 1
+                survey.not_stored.update(item.record.not_stored)
+            else:
+                survey.out_of_range += 1
+        survey.counts.append(count)
+        yield survey
+
+
+def survey(
+    sources: Sequence[Source],
+    codec: Codec,
+    selection: Selection,
+    fitting: bool,
+    runner: Runner,
+    progress: Callable[[int], Any],
+) -> Survey:
+    """Count each file's values and, while `fitting`, the labels of all, whatever their size."""
+    step = min(-(-len(sources) // runner.shares()), 64)
+    groups = [(sources[i : i + step], selection, fitting) for i in range(0, len(sources), step)]
+    whole = Survey()
+    for part in runner.run(_survey_files, codec, groups):
+        whole.merge(part)
+        progress(1)
+    return whole
+
+
+@attrs.frozen
+class Shard:
+    """A run of the job's values, which one task reads for itself."""
+
+    start: int
+    spans: list[tuple[Source, int, int]]
+    """Files, each with the range of its values that belongs here."""
+    selection: Selection
+
+    def items(self, codec: Codec) -> Iterator[Item]:
+        for source, first, stop in self.spans:
+            usable = items(source, codec, self.selection, fitting=False)
+            wanted = (x for x in usable if isinstance(x, Item) and self.selection.wants(len(x.symbols)))
+            count = 0
+            for item in islice(wanted, first, stop):
+                count += 1
+                yield item
+            if count != stop - first:
+                raise InputError("the file changed while it was being read", path=source.name)
+
+
+@attrs.frozen
+class Corpus:
+    sources: Sequence[Source]
+    counts: Sequence[int]
+    selection: Selection
+
+    @property
+    def count(self) -> int:
+        return sum(self.counts)
+
+    def shards(self, shares: int, alignment: int = 1) -> list[Shard]:
+        """About this many equal runs, each starting at a multiple of the alignment."""
+        length = max(1, -(-self.count // (shares * alignment))) * alignment
+        shards = [Shard(start, [], self.selection) for start in range(0, self.count, length)]
+        done = 0
+        for source, count in zip(self.sources, self.counts, strict=True):
+            first = 0
+            while first < count:
+                taken = min(count - first, length - done % length)
+                shards[done // length].spans.append((source, first, first + taken))
+                first, done = first + taken, done + taken
+        return shards

@@ -1,0 +1,75 @@
+"""The three jobs. Each streams, in the order of the input."""
+
+from collections.abc import Callable, Generator, Iterator
+from itertools import chain, tee
+from pathlib import Path
+from typing import Any
+
+from ctpr import scoring
+from ctpr.codec import Codec, Result
+from ctpr.decoding import built
+from ctpr.interfaces import Decoder, Symbol
+from ctpr.jobs.corpus import Corpus, Shard
+from ctpr.jobs.runners import InProcess, Runner
+from ctpr.storage.arrays import Layout, TensorFile, read_blocks
+from ctpr.store import Store, create_array, fill
+
+_MOST_TO_DECODE_AT_ONCE = 1024
+
+
+def roundtrip(
+    corpus: Corpus, codec: Codec, decoder: Decoder, effort: float, runner: Runner
+) -> Iterator[tuple[str, scoring.Outcome]]:
+    """Each value's place in its file, and how it came back."""
+    arguments = [(shard, decoder, effort) for shard in corpus.shards(runner.shares())]
+    return runner.run(_roundtrip_shard, codec, arguments)
+
+
+def _roundtrip_shard(
+    codec: Codec, arguments: tuple[Shard, Decoder, float]
+) -> Iterator[tuple[str, scoring.Outcome]]:
+    shard, decoder, effort = arguments
+    ahead, behind = tee(shard.items(codec))
+    tensors = (codec.encode_symbols(item.symbols) for item in ahead)
+    for result, item in zip(codec.decode_stream(tensors, decoder, effort), behind, strict=True):
+        yield item.place, scoring.judge(codec, item.record.value, item.symbols, result)
+
+
+def encode(
+    corpus: Corpus, codec: Codec, target: Path, dtype: str, overwrite: bool, runner: Runner, progress: Callable[[int], Any],
+) -> None:
+    layout = Layout(corpus.count, codec.shape, dtype)
+    with create_array(target, codec, corpus.sources[0].format, layout, overwrite) as file:
+        shards = corpus.shards(runner.shares(), layout.chunk)
+        for count in runner.run(_encode_shard, codec, [(shard, file, layout) for shard in shards]):
+            progress(count)
+
+
+def _encode_shard(codec: Codec, arguments: tuple[Shard, TensorFile, Layout]) -> Iterator[int]:
+    shard, file, layout = arguments
+    tensors = (codec.encode_symbols(item.symbols) for item in shard.items(codec))
+    return fill(file, layout, shard.start, tensors)
+
+
+def decode(store: Store, decoder: Decoder, effort: float, runner: Runner) -> Generator[Result, None, None]:
+    if isinstance(runner, InProcess):
+        yield from store.decode(decoder, effort)
+        return
+    count = len(store)
+    step = max(1, min(-(-count // (2 * runner.shares())), _MOST_TO_DECODE_AT_ONCE))
+    arguments = (
+        (store.file, start, min(start + step, count), decoder, effort)
+        for start in range(0, count, step)
+    )
+    for verified, residual, symbols in runner.run(_decode_range, store.codec, arguments):
+        yield Result(built(store.codec.structure, symbols), verified, residual, symbols)
+
+
+def _decode_range(
+    codec: Codec, arguments: tuple[TensorFile, int, int, Decoder, float]
+) -> Iterator[tuple[bool, float, tuple[Symbol, ...]]]:
+    file, start, stop, decoder, effort = arguments
+    tensors = chain.from_iterable(read_blocks(file, start, stop, codec.scheme.batch_size))
+    # Symbols travel in place of values, which may be nested too deeply to pickle.
+    for result in codec.decode_stream(tensors, decoder, effort):
+        yield result.verified, result.residual, result.symbols

@@ -1,0 +1,86 @@
+"""What a codec learns from a corpus: labels, counts, and any pretrained vectors."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ctpr import limits
+from ctpr.errors import StructureError, VocabularyError, quoted
+from ctpr.interfaces import Array, Symbol
+from ctpr.roles import frozen
+
+
+@attrs.frozen(eq=False, repr=False, slots=False)
+class Vocabulary:
+    counts: Mapping[Symbol, int]
+    """How often each symbol was seen. Decoders use this as their prior."""
+    vectors: Mapping[str, Array] = attrs.field(factory=dict)
+    """The unit vector of each label that has a pretrained one."""
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """In sorted order, so that nothing depends on the order of the corpus."""
+        return tuple(sorted(self._known))
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(label for label, _ in self.counts)
+
+    @property
+    def hashed_count(self) -> int:
+        """How many labels have no pretrained vector, and so get a hashed one."""
+        return len(self) - len(self.vectors)
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+    def __contains__(self, label: object) -> bool:
+        return label in self._known
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary of {len(self):,} labels, {len(self.vectors):,} pretrained>"
+
+    def extended(
+        self,
+        counts: Mapping[Symbol, int],
+        lookup: Callable[[set[str]], Mapping[str, Array]] | None = None,
+    ) -> "Vocabulary":
+        """Add counts. Only new labels are looked up, so that no known filler changes."""
+        new = {label for label, _ in counts if label not in self}
+        for label in new:
+            check_label(label)
+        merged = Counter(self.counts)
+        merged.update(counts)
+        return Vocabulary(dict(merged), {**self.vectors, **(lookup(new) if lookup else {})})
+
+
+def check_label(label: object) -> None:
+    if not isinstance(label, str):
+        raise StructureError(f"a label must be a string, not {quoted(label)}")
+    limits.check("the length of a label", len(label), limits.MAX_LABEL_LENGTH)
+
+
+def check_labels(symbols: Iterable[Symbol]) -> None:
+    for label, _ in symbols:
+        if type(label) is not str or len(label) > limits.MAX_LABEL_LENGTH:
+            check_label(label)
+
+
+def unit_vector(label: str, numbers: Any) -> Array:
+    try:
+        # Through float32, so that a vector gives one filler from a text or a binary file.
+        with np.errstate(over="ignore"):
+            vector = np.asarray(numbers, np.float32).astype(np.float64)
+    except (TypeError, ValueError):
+        raise VocabularyError(f"the vector of {quoted(label)} is not made of numbers") from None
+    if vector.ndim != 1:
+        raise VocabularyError(f"the vector of {quoted(label)} has shape {vector.shape}")
+    if not np.isfinite(vector).all():
+        raise VocabularyError(f"the vector of {quoted(label)} has a NaN or an infinity")
+    if not vector.any():
+        raise VocabularyError(f"the vector of {quoted(label)} is zero")
+    return frozen((vector / np.linalg.norm(vector)).astype(np.float32))

@@ -1,0 +1,24 @@
+"""Ordered trees, and Penn Treebank brackets."""
+
+from ctpr import Format, Labeler, Structure, hookimpl
+from ctpr_plugins.trees.labelers import EliasGamma, FixedWidth
+from ctpr_plugins.trees.ptb import PennTreebank
+from ctpr_plugins.trees.structures import BinaryTrees, Trees
+from ctpr_plugins.trees.tree import GAP, Tree
+
+__all__ = ["GAP", "Tree", "Trees"]
+
+
+@hookimpl
+def ctpr_structures() -> list[Structure]:
+    return [Trees(), BinaryTrees()]
+
+
+@hookimpl
+def ctpr_labelers() -> list[Labeler]:
+    return [EliasGamma(), FixedWidth()]
+
+
+@hookimpl
+def ctpr_formats() -> list[Format]:
+    return [PennTreebank()]

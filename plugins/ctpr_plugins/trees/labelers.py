@@ -1,0 +1,52 @@
+"""Paths as bit strings: the codes of the child indices, one after another."""
+
+import functools
+
+import attrs
+
+from ctpr import Structure
+from ctpr.errors import PluginError, StructureError
+from ctpr_plugins.trees.structures import Path, PathStructure
+
+
+class _PathLabeler:
+    name: str
+
+    def adapt(self, structure: Structure) -> Structure:
+        if not isinstance(structure, PathStructure):
+            raise PluginError(f"the labeler {self.name} needs paths, which {structure.name} lacks")
+        return structure
+
+
+@functools.lru_cache(maxsize=1024)
+def _gamma_code(index: int) -> str:
+    if index < 0:
+        raise ValueError("a child index is never negative")
+    digits = f"{index + 1:b}"
+    return "0" * (len(digits) - 1) + digits
+
+
+@attrs.frozen
+class EliasGamma(_PathLabeler):
+    """A prefix-free code (1, 010, 011, 00100, ...), so that nodes may be of any width."""
+
+    name = "elias-gamma"
+
+    def label(self, position: Path) -> str:
+        return "".join(map(_gamma_code, position))
+
+
+@attrs.frozen
+class FixedWidth(_PathLabeler):
+    """The paper's kind: the same number of bits for each child index."""
+
+    name = "fixed-width"
+    bits: int = attrs.field(default=7, validator=[attrs.validators.ge(1), attrs.validators.le(32)])
+
+    def label(self, position: Path) -> str:
+        if position and max(position) >> self.bits:
+            raise StructureError(
+                f"a node has more than the {1 << self.bits} children that fixed-width allows; "
+                f"use fixed-width:bits={self.bits + 1} or more, or the default labeler"
+            )
+        return "".join([f"{index:0{self.bits}b}" for index in position])

@@ -1,0 +1,198 @@
+"""Trees as symbols. A position is a path: the tuple of child indices from the root."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from ctpr import Structure, limits
+from ctpr.errors import LimitError, StructureError, quoted
+from ctpr.interfaces import Symbol
+from ctpr_plugins.trees.tree import GAP, Node, Tree, as_tree
+
+Path = tuple[int, ...]
+
+CHILD, SIBLING = 1, 2
+LEFT, RIGHT = 1, 2
+
+# A leaf is a word, so an empty constituent such as `(NP )` is given a word with no text.
+NOTHING = ""
+
+
+def too_deep() -> LimitError:
+    return LimitError(f"the nesting is deeper than the limit of {limits.MAX_DEPTH:,} levels")
+
+
+def _not_a_node(node: Any) -> StructureError:
+    return StructureError(f"a child must be a Tree or a word with some text, not {quoted(node)}")
+
+
+class PathStructure(Structure):
+    """A structure whose positions are paths."""
+
+    root = ()
+    labeler = "elias-gamma"
+
+    def parse_position(self, text: str) -> Path:
+        if not re.fullmatch(r"root|\.?|\(\)|[(\[]?[0-9]{1,9}([.,/] ?[0-9]{1,9})*,?[)\]]?", text):
+            raise StructureError(
+                f"{quoted(text)} is not a position; write `root`, or child indices such as 0.2.1"
+            )
+        return tuple(map(int, re.findall("[0-9]+", text)))
+
+
+class ChildSiblingStructure(PathStructure):
+    """Paths that are opened by a first child and a next sibling, so nodes may be of any width."""
+
+    marks = ("has a first child", "has a next sibling")
+
+    def step(self, position: Path, mark: int) -> Path | None:
+        if mark == CHILD:
+            return (*position, 0) if len(position) <= limits.MAX_DEPTH else None
+        return (*position[:-1], position[-1] + 1) if position else None
+
+
+@attrs.frozen
+class Trees(ChildSiblingStructure):
+    """Ordered trees of any width."""
+
+    name = "tree"
+    own_labels = (NOTHING,)
+
+    def flatten(self, value: Any) -> Iterator[Symbol]:
+        tree = as_tree(value)
+        yield tree.label, CHILD if tree.children else 0
+        waiting = [(tree.children, 0, 1)] if tree.children else []
+        while waiting:
+            siblings, index, depth = waiting.pop()
+            while True:
+                node = siblings[index]
+                index += 1
+                marks = SIBLING if index < len(siblings) else 0
+                if isinstance(node, Tree):
+                    yield node.label, marks | CHILD
+                    if depth > limits.MAX_DEPTH:
+                        raise too_deep()
+                    if node.children:
+                        if marks:
+                            waiting.append((siblings, index, depth))
+                        siblings, index, depth = node.children, 0, depth + 1
+                        continue
+                    yield NOTHING, 0
+                elif node and isinstance(node, str):
+                    yield node, marks
+                else:
+                    raise _not_a_node(node)
+                if not marks:
+                    break
+
+    def build(self, symbols: Sequence[Symbol]) -> Tree:
+        runs: list[list[Node]] = []  # finished runs of siblings, each from right to left
+        for label, marks in reversed(symbols):
+            node: Node = Tree(label, runs.pop()[::-1]) if marks & CHILD else label
+            if not marks & SIBLING:
+                runs.append([])
+            if node:
+                runs[-1].append(node)
+        return node if isinstance(node, Tree) else Tree(node)
+
+    def replace(self, value: Any, position: Path, part: Any) -> Tree:
+        if not position:
+            return as_tree(part)
+        return _spliced(value, position, [part if isinstance(part, str) else as_tree(part)])
+
+    def remove(self, value: Any, position: Path) -> Tree:
+        return _spliced(value, position, [])
+
+
+@attrs.frozen
+class BinaryTrees(PathStructure):
+    """Trees with at most two children. A lone right child stands after a `GAP`."""
+
+    name = "binary-tree"
+    format = "ptb"
+    marks = ("has a left child", "has a right child")
+    own_labels = (NOTHING,)
+
+    def step(self, position: Path, mark: int) -> Path | None:
+        return (*position, int(mark == RIGHT)) if len(position) <= limits.MAX_DEPTH else None
+
+    def flatten(self, value: Any) -> Iterator[Symbol]:
+        waiting: list[tuple[Any, int]] = [(as_tree(value), 0)]
+        while waiting:
+            node, depth = waiting.pop()
+            if not isinstance(node, Tree):
+                if not (node and isinstance(node, str)):
+                    raise _not_a_node(node)
+                yield node, 0
+                continue
+            if depth > limits.MAX_DEPTH:
+                raise too_deep()
+            match node.children:
+                case ():
+                    yield from [(node.label, LEFT), (NOTHING, 0)] if depth else [(node.label, 0)]
+                case (Tree(label="", children=()), right):
+                    yield node.label, RIGHT
+                    waiting.append((right, depth + 1))
+                case (_,) | (_, _):
+                    yield node.label, LEFT | RIGHT * (len(node.children) - 1)
+                    waiting += [(child, depth + 1) for child in reversed(node.children)]
+                case _:
+                    raise StructureError(
+                        f"{quoted(node.label)} has {len(node.children)} children, and a binary "
+                        "tree allows 2; use the structure `tree`"
+                    )
+
+    def build(self, symbols: Sequence[Symbol]) -> Tree:
+        built: list[Node] = []
+        for label, marks in reversed(symbols):
+            left = built.pop() if marks & LEFT else NOTHING
+            right = built.pop() if marks & RIGHT else NOTHING
+            children = [left or GAP, right] if right else [left] if left else []
+            built.append(Tree(label, children) if marks else label)
+        return built[0] if isinstance(built[0], Tree) else Tree(built[0])
+
+    def replace(self, value: Any, position: Path, part: Any) -> Tree:
+        return Trees().replace(value, position, part)
+
+    def remove(self, value: Any, position: Path) -> Tree:
+        parent = _ancestors(value, position)[-1]
+        match position[-1], parent.children:
+            case 0, (left, right):
+                if left == GAP:
+                    raise _empty(position)
+                children = [GAP, right]  # it stays the right child
+            case 1, (left, _) if left != GAP:
+                children = [left]
+            case _:
+                children = []
+        return self.replace(value, position[:-1], Tree(parent.label, children))
+
+    def outline(self, value: Any) -> Iterator[tuple[int, str]]:
+        return Trees().outline(value)
+
+
+def _empty(path: Path) -> StructureError:
+    return StructureError(f"position {quoted(path)} is empty")
+
+
+def _ancestors(tree: Tree, path: Path) -> list[Tree]:
+    if not path:
+        raise StructureError("the root cannot be removed")
+    ancestors: list[Tree] = []
+    node: Node = tree
+    for index in path:
+        if not isinstance(node, Tree) or not 0 <= index < len(node.children):
+            raise _empty(path)
+        ancestors.append(node)
+        node = node.children[index]
+    return ancestors
+
+
+def _spliced(tree: Tree, path: Path, nodes: list[Node]) -> Tree:
+    """The tree with some nodes in place of the one at the path."""
+    for parent, index in zip(reversed(_ancestors(tree, path)), reversed(path), strict=True):
+        tree = Tree(parent.label, [*parent.children[:index], *nodes, *parent.children[index + 1 :]])
+        nodes = [tree]
+    return tree

@@ -1,0 +1,120 @@
+"""The tree value. Nothing here recurses, so depth is no danger."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeAlias
+
+import attrs
+
+from ctpr import limits
+from ctpr.errors import StructureError, quoted
+from ctpr.extras import require
+
+Node: TypeAlias = "Tree | str"
+
+WORD = -1
+"""In a listing of nodes, the number of children that a word has."""
+
+
+def _children(children: Iterable[Node]) -> tuple[Node, ...]:
+    return (children,) if isinstance(children, str) else tuple(children)
+
+
+@attrs.frozen(eq=False, repr=False)
+class Tree:
+    """A label and its children, each a `Tree` or a word: `Tree("NP", [Tree("NN", ["rain"])])`."""
+
+    label: str
+    children: tuple[Node, ...] = attrs.field(default=(), converter=_children)
+
+    def preorder(self) -> Iterator[tuple[str, int]]:
+        """Each node's label and number of children, or `WORD`."""
+        waiting: list[Node] = [self]
+        while waiting:
+            node = waiting.pop()
+            if isinstance(node, Tree):
+                yield node.label, len(node.children)
+                waiting += node.children[::-1]
+            else:
+                yield node, WORD
+
+    @property
+    def size(self) -> int:
+        """The number of nodes, words included."""
+        return sum(1 for _ in self.preorder())
+
+    def words(self) -> list[str]:
+        return [label for label, count in self.preorder() if count == WORD]
+
+    @staticmethod
+    def from_nltk(tree: Any) -> "Tree":
+        nodes, waiting = [], [tree]
+        while waiting:
+            node = waiting.pop()
+            if isinstance(node, str):
+                nodes.append((node, WORD))
+            elif callable(getattr(node, "label", None)):
+                nodes.append((node.label(), len(node)))
+                waiting += reversed(node)
+            else:
+                raise StructureError(f"{quoted(node)} is neither an nltk.Tree nor a word")
+            limits.check("the number of nodes", len(nodes), limits.MAX_NODES)
+        return assemble(nodes)
+
+    def to_nltk(self) -> Any:
+        return assemble(list(self.preorder()), require("nltk", "nltk").Tree)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Tree):
+            return NotImplemented
+        return list(self.preorder()) == list(other.preorder())
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.preorder()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return assemble, (list(self.preorder()),)
+
+    def __str__(self) -> str:
+        return bracketed(self.preorder())
+
+    def __repr__(self) -> str:
+        nodes = list(islice(self.preorder(), 200))
+        return f"<Tree {bracketed(nodes)}{' ...' * (len(nodes) == 200)}>"
+
+
+GAP = Tree("")
+"""Stands in for the missing left child of a binary tree, and is written `()`."""
+
+
+def assemble(preorder: list[tuple[str, int]], make: Any = Tree) -> Any:
+    """Invert `Tree.preorder`."""
+    built: list[Any] = []
+    for label, count in reversed(preorder):
+        built.append(label if count == WORD else make(label, [built.pop() for _ in range(count)]))
+    return built[0]
+
+
+def bracketed(preorder: Iterable[tuple[str, int]]) -> str:
+    parts, unwritten = [], []
+    for label, count in preorder:
+        if count > 0:
+            parts.append(f" ({label}")
+            unwritten.append(count)
+            continue
+        parts.append(f" {label}" if count == WORD else f" ({label} )" if label else " ()")
+        while unwritten and unwritten[-1] == 1:
+            unwritten.pop()
+            parts.append(")")
+        if unwritten:
+            unwritten[-1] -= 1
+    return "".join(parts)[1:]
+
+
+def as_tree(value: Any) -> Tree:
+    """Accept a `Tree` or an `nltk.Tree`."""
+    if isinstance(value, Tree):
+        return value
+    if callable(getattr(value, "label", None)):
+        return Tree.from_nltk(value)
+    raise StructureError(f"{quoted(value)} is not a tree; is the structure or format the right one?")
