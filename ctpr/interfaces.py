@@ -104,6 +104,10 @@ class Structure(ABC):
             yield depth, label
             depths += [depth + (bit != last) for bit in range(last, -1, -1) if marks >> bit & 1]
 
+    def examples(self) -> Any:
+        """A Hypothesis strategy for small values, which `ctpr.testing` uses."""
+        raise StructureError(f"{self.name} has no `examples` method; pass a strategy instead")
+
 
 class Labeler(Component, Protocol):
     """Names positions. Different positions of a structure get different labels.
@@ -168,6 +172,8 @@ class Record:
     """Where it starts."""
     not_stored: Mapping[str, int] = attrs.field(factory=dict)
     """What the file had and the value lacks, counted by kind, such as {"comments": 2}."""
+    notes: Mapping[str, int] = attrs.field(factory=dict)
+    """Anything else that the user should hear of, counted likewise."""
 
 
 class Format(Component, Protocol):

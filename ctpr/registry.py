@@ -117,6 +117,6 @@ def resolve(kind: str, choice: Any) -> Any:
 def origin(kind: str, component: Any) -> str | None:
     """The distribution that provides a component, if an installed one does."""
     for entry in installed().entries:
-        if entry.kind == kind and type(entry.component) is type(component):
+        if entry.kind == kind and entry.component.name == component.name:
             return entry.plugin.partition(":")[0]
     return None

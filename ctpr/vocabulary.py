@@ -32,8 +32,8 @@ class Vocabulary:
 
     @property
     def hashed_count(self) -> int:
-        """How many labels have no pretrained vector, and so get a hashed one."""
-        return len(self) - len(self.vectors)
+        """How many of the labels that were seen have no pretrained vector, and get a hashed one."""
+        return len({label for (label, _), n in self.counts.items() if n} - self.vectors.keys())
 
     def __len__(self) -> int:
         return len(self._known)

@@ -82,7 +82,7 @@ def prepare(
         codec = Codec(learn(codec.scheme, found.census, vectors, infer))
     if vectors:
         words = codec.vocabulary
-        tell(f"{words.hashed_count:,} of {len(words):,} labels have no pretrained vector, and are hashed")
+        tell(f"labels with pretrained vectors: {len(words.vectors):,}; with hashed ones: {words.hashed_count:,}")
     return codec, Corpus(sources, found.counts, selection), found
 
 
@@ -98,6 +98,8 @@ def _report(found: Survey) -> None:
         tell(f"bad records skipped: {len(found.skipped):,}")
     if found.out_of_range:
         tell(f"left out for their size: {found.out_of_range:,}")
+    for note, count in found.notes.items():
+        tell(f"{note}: {count:,}")
     if found.not_stored:
         tell("not stored: " + ", ".join(f"{kind} ({n:,})" for kind, n in sorted(found.not_stored.items())))
 

@@ -74,6 +74,7 @@ class Survey:
     """How many values each file gives to the job."""
     skipped: list[InputError] = attrs.field(factory=list)
     not_stored: Counter[str] = attrs.field(factory=Counter)
+    notes: Counter[str] = attrs.field(factory=Counter)
     out_of_range: int = 0
 
     def merge(self, other: "Survey") -> None:
@@ -81,6 +82,7 @@ class Survey:
         self.counts += other.counts
         self.skipped += other.skipped
         self.not_stored += other.not_stored
+        self.notes += other.notes
         self.out_of_range += other.out_of_range
 
 
@@ -97,6 +99,7 @@ def _survey_files(codec: Codec, arguments: tuple[Sequence[Source], Selection, bo
             if selection.wants(len(item.symbols)):
                 count += 1
                 survey.not_stored.update(item.record.not_stored)
+                survey.notes.update(item.record.notes)
             else:
                 survey.out_of_range += 1
         survey.counts.append(count)

@@ -1,0 +1,15 @@
+"""Dependency parses, as the conllu library's token lists."""
+
+from ctpr import Format, Structure, hookimpl
+from ctpr_plugins.dependencies.conllu_format import ConllU
+from ctpr_plugins.dependencies.structure import Dependencies
+
+
+@hookimpl
+def ctpr_structures() -> list[Structure]:
+    return [Dependencies()]
+
+
+@hookimpl
+def ctpr_formats() -> list[Format]:
+    return [ConllU()]

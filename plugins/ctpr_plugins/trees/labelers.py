@@ -6,7 +6,7 @@ import attrs
 
 from ctpr import Structure
 from ctpr.errors import PluginError, StructureError
-from ctpr_plugins.trees.structures import Path, PathStructure
+from ctpr_plugins.paths import Path, PathStructure
 
 
 class _PathLabeler:

@@ -9,8 +9,8 @@ import attrs
 from ctpr import InputError, Record, limits
 from ctpr.errors import StructureError, quoted
 from ctpr.text import numbered_lines
-from ctpr_plugins.trees.blocks import Line, blocks, is_comment
-from ctpr_plugins.trees.structures import too_deep
+from ctpr_plugins.brackets import Line, blocks, is_comment
+from ctpr_plugins.paths import too_deep
 from ctpr_plugins.trees.tree import WORD, Node, Tree, as_tree, bracketed
 
 _ESCAPE = re.compile(r"\\([()\\])")

@@ -1,56 +1,24 @@
-"""Trees as symbols. A position is a path: the tuple of child indices from the root."""
+"""Trees as symbols."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
 
-from ctpr import Structure, limits
-from ctpr.errors import LimitError, StructureError, quoted
+from ctpr import limits
+from ctpr.errors import StructureError, quoted
 from ctpr.interfaces import Symbol
+from ctpr_plugins.paths import CHILD, SIBLING, ChildSiblingStructure, Path, PathStructure, nothing_at, too_deep
 from ctpr_plugins.trees.tree import GAP, Node, Tree, as_tree
 
-Path = tuple[int, ...]
-
-CHILD, SIBLING = 1, 2
 LEFT, RIGHT = 1, 2
 
 # A leaf is a word, so an empty constituent such as `(NP )` is given a word with no text.
 NOTHING = ""
 
 
-def too_deep() -> LimitError:
-    return LimitError(f"the nesting is deeper than the limit of {limits.MAX_DEPTH:,} levels")
-
-
 def _not_a_node(node: Any) -> StructureError:
     return StructureError(f"a child must be a Tree or a word with some text, not {quoted(node)}")
-
-
-class PathStructure(Structure):
-    """A structure whose positions are paths."""
-
-    root = ()
-    labeler = "elias-gamma"
-
-    def parse_position(self, text: str) -> Path:
-        if not re.fullmatch(r"root|\.?|\(\)|[(\[]?[0-9]{1,9}([.,/] ?[0-9]{1,9})*,?[)\]]?", text):
-            raise StructureError(
-                f"{quoted(text)} is not a position; write `root`, or child indices such as 0.2.1"
-            )
-        return tuple(map(int, re.findall("[0-9]+", text)))
-
-
-class ChildSiblingStructure(PathStructure):
-    """Paths that are opened by a first child and a next sibling, so nodes may be of any width."""
-
-    marks = ("has a first child", "has a next sibling")
-
-    def step(self, position: Path, mark: int) -> Path | None:
-        if mark == CHILD:
-            return (*position, 0) if len(position) <= limits.MAX_DEPTH else None
-        return (*position[:-1], position[-1] + 1) if position else None
 
 
 @attrs.frozen
@@ -104,6 +72,11 @@ class Trees(ChildSiblingStructure):
 
     def remove(self, value: Any, position: Path) -> Tree:
         return _spliced(value, position, [])
+
+    def examples(self) -> Any:
+        from ctpr_plugins.trees.strategies import trees
+
+        return trees()
 
 
 @attrs.frozen
@@ -161,7 +134,7 @@ class BinaryTrees(PathStructure):
         match position[-1], parent.children:
             case 0, (left, right):
                 if left == GAP:
-                    raise _empty(position)
+                    raise nothing_at(position)
                 children = [GAP, right]  # it stays the right child
             case 1, (left, _) if left != GAP:
                 children = [left]
@@ -172,9 +145,10 @@ class BinaryTrees(PathStructure):
     def outline(self, value: Any) -> Iterator[tuple[int, str]]:
         return Trees().outline(value)
 
+    def examples(self) -> Any:
+        from ctpr_plugins.trees.strategies import trees
 
-def _empty(path: Path) -> StructureError:
-    return StructureError(f"position {quoted(path)} is empty")
+        return trees(width=2)
 
 
 def _ancestors(tree: Tree, path: Path) -> list[Tree]:
@@ -184,7 +158,7 @@ def _ancestors(tree: Tree, path: Path) -> list[Tree]:
     node: Node = tree
     for index in path:
         if not isinstance(node, Tree) or not 0 <= index < len(node.children):
-            raise _empty(path)
+            raise nothing_at(path)
         ancestors.append(node)
         node = node.children[index]
     return ancestors

@@ -1,0 +1,72 @@
+"""A sentence as rows of CoNLL-U text, and as the conllu library's objects."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ctpr.errors import StructureError, quoted
+from ctpr.extras import require
+
+COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+BLANK = "_"
+
+Row = dict[str, str]
+
+
+def is_word(row: Row) -> bool:
+    """Ranges such as 2-3, and empty nodes such as 4.1, are not words."""
+    return row["id"].isdecimal()
+
+
+def to_rows(sentence: Any) -> list[Row]:
+    if not isinstance(sentence, list | tuple) or not all(isinstance(t, Mapping) for t in sentence):
+        raise StructureError(f"a dependency parse must be a list of tokens, not {quoted(sentence)}")
+    text = require("conllu.serializer", "conllu").serialize_field
+    try:
+        rows = [{column: text(token.get(column)) for column in COLUMNS} for token in sentence]
+    except (TypeError, ValueError, IndexError, require("conllu.exceptions", "conllu").ParseException):
+        raise StructureError(f"{quoted(sentence)} has a value that CoNLL-U cannot hold") from None
+    for _, _, cause in faults(rows):
+        raise StructureError(cause)
+    return rows
+
+
+def to_sentence(rows: Sequence[Row]) -> Any:
+    conllu = require("conllu", "conllu")
+    tokens = [conllu.Token({c: _parsed(conllu, c, row[c]) for c in COLUMNS}) for row in rows]
+    return conllu.TokenList(tokens, default_fields=COLUMNS)
+
+
+def _parsed(conllu: Any, column: str, text: str) -> Any:
+    """The library's reading of a field, unless that would not be written back the same."""
+    if column not in conllu.parser.DEFAULT_FIELD_PARSERS:
+        return text
+    try:
+        value = conllu.parser.DEFAULT_FIELD_PARSERS[column]([text], 0)
+    except (conllu.exceptions.ParseException, ValueError):
+        return text
+    return value if conllu.serializer.serialize_field(value) == text else text
+
+
+def faults(rows: Sequence[Row]) -> Iterator[tuple[int, str, str]]:
+    """The row, the column and the cause of each bad id or head."""
+    words = [index for index, row in enumerate(rows) if is_word(row)]
+    if not words:
+        yield 0, "id", "the sentence has no words"
+    for index, row in enumerate(rows):
+        if not is_word(row) and not isinstance(_parsed(require("conllu", "conllu"), "id", row["id"]), tuple):
+            yield index, "id", f"the id {quoted(row['id'])} is not a number, a range or a decimal"
+    heads, numbers = [0], {str(number): number for number in range(len(words) + 1)}
+    for number, index in enumerate(words, 1):
+        name, head = rows[index]["id"], rows[index]["head"]
+        if name != str(number):
+            yield index, "id", f"word {number} has the id {quoted(name)}; a blank line goes between sentences"
+        if head != BLANK and head not in numbers:
+            yield index, "head", f"the head {quoted(head)} is not 0 or one of the {len(words)} words"
+        heads.append(numbers.get(head, 0))
+    first_reached_from: dict[int, int] = {0: 0}
+    for start in range(1, len(heads)):
+        word = start
+        while word not in first_reached_from:
+            first_reached_from[word], word = start, heads[word]
+        if first_reached_from[word] == start:
+            yield words[word - 1], "head", f"the heads form a cycle through word {word}"

@@ -1,0 +1,36 @@
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, TextIO
+
+import attrs
+
+from ctpr import InputError, Record
+from ctpr.text import numbered_lines, whole_text
+from ctpr_plugins.json_values.syntax import one_line, parse
+
+
+@attrs.frozen
+class Json:
+    """One value in any layout, or several that each start on a new line."""
+
+    name = "json"
+    suffixes: ClassVar[tuple[str, ...]] = (".json",)
+    structure = "json"
+
+    def read(self, stream: TextIO) -> Iterator[Record | InputError]:
+        return parse(whole_text(stream))
+
+    def write(self, values: Iterable[Any], stream: TextIO) -> None:
+        for value in values:
+            stream.write(one_line(value))
+
+
+@attrs.frozen
+class JsonLines(Json):
+    """One value a line."""
+
+    name = "jsonl"
+    suffixes = (".jsonl", ".ndjson")
+
+    def read(self, stream: TextIO) -> Iterator[Record | InputError]:
+        for number, line in numbered_lines(stream):
+            yield from parse(line, number)

@@ -1,0 +1,39 @@
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO
+
+import attrs
+
+from ctpr import Record
+from ctpr.errors import StructureError, quoted
+from ctpr.text import BYTE_ORDER_MARK, numbered_lines
+from ctpr_plugins.sequences.structure import as_tokens
+
+# Other spaces, such as the no-break one in "10 000", belong to their token.
+_TOKEN = re.compile(r"[^ \t\r\n\f\v\0]+")
+
+_BLANK_NOTE = {"blank lines read as empty sequences (the format tokens:skip_blank skips them)": 1}
+
+
+@attrs.frozen
+class Tokens:
+    """One sequence a line, its tokens apart by spaces or tabs. A blank line is the empty one."""
+
+    name = "tokens"
+    suffixes = ()
+    structure = "sequence"
+    skip_blank: bool = False
+
+    def read(self, stream: TextIO) -> Iterator[Record]:
+        for number, line in numbered_lines(stream):
+            if tokens := _TOKEN.findall(line):
+                yield Record(tokens, number)
+            elif not self.skip_blank:
+                yield Record([], number, notes=_BLANK_NOTE)
+
+    def write(self, values: Iterable[Any], stream: TextIO) -> None:
+        for tokens in map(as_tokens, values):
+            line = " ".join(tokens)
+            if _TOKEN.findall(line.lstrip(BYTE_ORDER_MARK)) != tokens or (self.skip_blank and not tokens):
+                raise StructureError(f"the tokens {quoted(tokens)} would not read back the same")
+            stream.write(line + "\n")
