@@ -221,4 +221,6 @@ class Codec:
 
     def __repr__(self) -> str:
         names = ", ".join(getattr(self.scheme, kind).name for kind in COMPONENT_KINDS)
-        return f"<Codec {self.filler_dim}×{self.role_dim}: {names}; {len(self.vocabulary):,} labels>"
+        return (
+            f"<Codec {self.filler_dim}×{self.role_dim}: {names}; {len(self.vocabulary):,} labels>"
+        )

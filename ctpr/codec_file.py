@@ -21,7 +21,15 @@ from ctpr.vocabulary import Vocabulary, check_label
 
 FORMAT_VERSION = 1
 
-MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
+MALFORMED = (
+    KeyError,
+    IndexError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+)
 """What taking apart JSON of the wrong shape can raise."""
 
 
@@ -71,7 +79,9 @@ def from_data(data: Any, name: str, components: Mapping[str, Any]) -> Scheme:
     except CtprError as error:
         raise StoreError(f"{name}: {error}") from None
     except MALFORMED as error:
-        raise StoreError(f"{name}: this is not a ctpr codec, or it is damaged ({quoted(error)})") from None
+        raise StoreError(
+            f"{name}: this is not a ctpr codec, or it is damaged ({quoted(error)})"
+        ) from None
 
 
 def check_version(version: Any) -> None:
@@ -94,7 +104,9 @@ def _component(data: Any, kind: str, given: Any) -> Any:
     saved = _typed(data[kind], str)
     if given is not None:
         if spell(component := resolve(kind, given)) != saved:
-            raise PluginError(f"it was made with the {kind} {quoted(saved)}, not {spell(component)}")
+            raise PluginError(
+                f"it was made with the {kind} {quoted(saved)}, not {spell(component)}"
+            )
         return component
     try:
         return resolve(kind, saved)

@@ -51,13 +51,18 @@ def draw(outline: Outline, tensor: Array, title: str, path: Path) -> None:
     x, width = _spread(parents, [len(text) + 2.5 for text in texts])
     height = max((depth for depth, _ in outline), default=0) + 1
     inches = float(np.clip(0.085 * width, 3.5, 60)), float(np.clip(0.5 * height + 0.8, 3.6, 40))
-    with figure(path, (inches[0] + 5, inches[1]), 2, width_ratios=(inches[0], 4.2)) as (left, right):
+    with figure(path, (inches[0] + 5, inches[1]), 2, width_ratios=(inches[0], 4.2)) as (
+        left,
+        right,
+    ):
         for row, ((depth, _), parent) in enumerate(zip(outline, parents, strict=True)):
             if parent >= 0:
                 left.plot([x[parent], x[row]], [outline[parent][0], depth], color="0.65", lw=1)
             colour = "black" if parents[row + 1 : row + 2] == [row] else COLOURS[0]
             box = {"facecolor": "white", "edgecolor": "none", "pad": 2}
-            left.text(x[row], depth, texts[row], ha="center", va="center", color=colour, bbox=box, size=9)
+            left.text(
+                x[row], depth, texts[row], ha="center", va="center", color=colour, bbox=box, size=9
+            )
         left.set(xlim=(0, max(width, 1)), ylim=(height - 0.5, -0.5), title=printable(title))
         left.set_axis_off()
         reach = float(np.abs(tensor.astype(np.float64)).max()) or 1.0

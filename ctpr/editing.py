@@ -64,13 +64,19 @@ def read_cancelled(search: Search, guess: Guess, position: Position, verified: b
     if symbol is None:
         return Reading(None, (), _nearest(book, left, position)[1], verified)
     at, number = next(
-        pair for pair in zip(*guess.bindings, strict=True) if book.positions.position(pair[0]) == position
+        pair
+        for pair in zip(*guess.bindings, strict=True)
+        if book.positions.position(pair[0]) == position
     )
     unbound = book.unbind(left, book.positions.roles([at]))[0]
-    return _reading(structure, symbol, 1 + float(unbound @ book.symbols.fillers([number])[0]), verified)
+    return _reading(
+        structure, symbol, 1 + float(unbound @ book.symbols.fillers([number])[0]), verified
+    )
 
 
-def relabelled(structure: Structure, symbols: Sequence[Symbol], position: Position, label: str) -> Any:
+def relabelled(
+    structure: Structure, symbols: Sequence[Symbol], position: Position, label: str
+) -> Any:
     """The value with another label at the position."""
     check_label(label)
     placed = dict(bindings(structure, symbols))
@@ -89,7 +95,9 @@ def edit(search: Search, tensor: Array, change: Callable[[list[Symbol]], Any]) -
     if guess is None or not search.settled:
         raise TensorError("the tensor does not decode clearly, so its bindings cannot be edited")
     old = book.tensor(guess.bindings)
-    new = book.tensor(book.number(flatten(book.scheme.structure, change(book.read(guess.bindings)[0]))))
+    new = book.tensor(
+        book.number(flatten(book.scheme.structure, change(book.read(guess.bindings)[0])))
+    )
     scale = 1.0 if guess.verified else float(np.vdot(tensor, old) / np.vdot(old, old))
     # Subtracting first leaves exactly zero of a clean tensor.
     return (tensor - scale * old + scale * new).astype(np.float32)

@@ -49,7 +49,9 @@ def learn(
     """Add to the scheme what the census found. Nothing that it already had changes its vector."""
     for symbol in census.counts:
         if len(symbol) != 2 or symbol[1] not in range(1 << len(scheme.structure.marks)):
-            raise StructureError(f"{quoted(symbol)} is not a label and {scheme.structure.name} marks")
+            raise StructureError(
+                f"{quoted(symbol)} is not a label and {scheme.structure.name} marks"
+            )
     vocabulary = scheme.vocabulary.extended(
         census.counts, None if vectors is None else lambda labels: look_up(vectors, labels)
     )

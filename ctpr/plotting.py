@@ -19,7 +19,9 @@ def require_matplotlib() -> Any:
 
 
 @contextmanager
-def figure(path: Path, size: tuple[float, float] = (6.4, 4.2), columns: int = 1, **layout: Any) -> Iterator[Any]:
+def figure(
+    path: Path, size: tuple[float, float] = (6.4, 4.2), columns: int = 1, **layout: Any
+) -> Iterator[Any]:
     """Yield the axes (a list, for several columns), and save the figure when the block ends."""
     matplotlib = require_matplotlib()
     style = {

@@ -46,7 +46,9 @@ def configure(component: Any, settings: Sequence[str]) -> Any:
             changes[key] = {"true": True, "false": False}[text] if kind is bool else kind(text)
         except (KeyError, ValueError):
             wanted = "true or false" if kind is bool else f"a value of type {kind.__name__}"
-            raise PluginError(f"{component.name}:{key} takes {wanted}, not {quoted(text)}") from None
+            raise PluginError(
+                f"{component.name}:{key} takes {wanted}, not {quoted(text)}"
+            ) from None
     try:
         return attrs.evolve(component, **changes) if changes else component
     except ValueError as error:

@@ -131,18 +131,20 @@ class Store:
         return self.codec.decode_stream(self, decoder, effort)
 
     def nearest(self, tensor: Any, k: int = 10) -> list[tuple[int, float]]:
-        """The index and cosine of the k tensors most like this one, best first, in one pass.
+        """The index and cosine of the k most similar tensors, best first, in one pass.
 
         The cosine is about the share of (position, symbol) pairs that two values have in common.
         """
         query = as_tensor(tensor, self.codec.shape).astype(np.float64).ravel()
         check_finite(query)
-        query = (query / max(np.linalg.norm(query), 1e-300)).astype(np.float32)
+        query = (query / (np.linalg.norm(query) or 1)).astype(np.float32)
 
         def similarities(block: Array) -> list[float]:
             rows = block.reshape(len(block), -1).astype(np.float32, copy=False)
             lengths = np.sqrt(np.einsum("kd,kd->k", rows, rows))
-            return np.clip(np.einsum("kd,d->k", rows, query) / np.maximum(lengths, 1e-30), -1, 1).tolist()
+            return np.clip(
+                np.einsum("kd,d->k", rows, query) / np.maximum(lengths, 1e-30), -1, 1
+            ).tolist()
 
         scored = enumerate(chain.from_iterable(map(similarities, self._blocks())))
         return heapq.nlargest(k, scored, key=operator.itemgetter(1))

@@ -101,7 +101,9 @@ def _binary_rows(raw: IO[bytes]) -> Iterator[_Row]:
             word += byte
         numbers = raw.read(4 * dim)
         if byte != b" " or len(numbers) < 4 * dim:
-            raise InputError(f"vector {index + 1:,} of {count:,} is cut short: {quoted(bytes(word))}")
+            raise InputError(
+                f"vector {index + 1:,} of {count:,} is cut short: {quoted(bytes(word))}"
+            )
         yield None, bytes(word).lstrip(b"\n"), np.frombuffer(numbers, "<f4")
     if raw.read(2).strip():
         raise InputError(f"there is more after the {count:,} vectors; is it a text file?")

@@ -3,6 +3,7 @@
 import logging
 import signal
 import sys
+from collections.abc import Callable
 from io import TextIOWrapper
 from typing import Annotated
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for command, example in [
+_COMMANDS: list[tuple[Callable[..., None], str]] = [
     (coding.roundtrip, "roundtrip corpus/ --filler-dim 24 --role-dim 128"),
     (coding.encode, "encode corpus/ -o corpus.zarr"),
     (coding.decode, "decode corpus.zarr -o trees.mrg"),
@@ -33,7 +34,8 @@ for command, example in [
     (studies.ablate, "ablate corpus/ --hasher shake256,crc32 -o ablation/"),
     (studies.reproduce, "reproduce -o figures/ --trees corpus/ --quick"),
     (inspecting.plugins, "plugins"),
-]:
+]
+for command, example in _COMMANDS:
     app.command(epilog=f"Example: ctpr {example}")(guarded(command))
 
 

@@ -41,23 +41,30 @@ def roundtrip(
     from ctpr.cli import inputs
     from ctpr.decoding import checked_effort
     from ctpr.jobs import tasks
-    from ctpr.jobs.corpus import Selection
     from ctpr.jobs.runners import open_runner
     from ctpr.registry import resolve
     from ctpr.scoring import Report
+    from ctpr.selection import Selection
 
     chosen, effort, report = resolve("decoder", decoder), checked_effort(effort), Report()
     selection = Selection(min_size, max_size, skip_bad)
-    with inputs.open_sources(paths, format, encoding) as sources, open_runner(workers, scheduler) as runner:
-        codec, corpus, found = inputs.prepare(sources, selection, settings, vectors, saved, False, runner)
+    with (
+        inputs.open_sources(paths, format, encoding) as sources,
+        open_runner(workers, scheduler) as runner,
+    ):
+        codec, corpus, found = inputs.prepare(
+            sources, selection, settings, vectors, saved, False, runner
+        )
         with progress("round trip", corpus.count) as advance:
             for place, outcome in tasks.roundtrip(corpus, codec, chosen, effort, runner):
                 advance(1)
                 report.add(outcome)
                 if not outcome.verified:
-                    tell(f"unverified: {place} ({outcome.size} nodes, residual {outcome.residual:.3g})")
+                    tell(f"unverified: {place} ({outcome.size} nodes)")
                 elif not outcome.exact:
-                    tell(f"not exact: {place}: the structure {codec.structure.name} lost part of it")
+                    tell(
+                        f"not exact: {place}: the structure {codec.structure.name} lost part of it"
+                    )
     total = report.total
     if as_json:
         extras = {
@@ -74,7 +81,10 @@ def roundtrip(
             [f"{low}-{high}" if high else f"{low}+", *rest]
             for low, high, *rest in (row.values() for row in report.by_size())
         ]
-        print_table(["nodes", "count", "exact", "verified", "F1"], [*rows, ["all", *total.summary().values()]])
+        print_table(
+            ["nodes", "count", "exact", "verified", "F1"],
+            [*rows, ["all", *total.summary().values()]],
+        )
     _exit_if_unverified(total.count - total.verified, total.count)
     if total.exact < total.count:
         raise typer.Exit(UNVERIFIED)
@@ -112,15 +122,20 @@ def encode(
 
     from ctpr.cli import inputs
     from ctpr.jobs import tasks
-    from ctpr.jobs.corpus import Selection
     from ctpr.jobs.runners import open_runner
+    from ctpr.selection import Selection
     from ctpr.storage.arrays import checked_dtype
     from ctpr.store import check_target
 
     dtype, selection = checked_dtype(dtype), Selection(min_size, max_size, skip_bad)
     check_target(output, overwrite)
-    with inputs.open_sources(paths, format, encoding) as sources, open_runner(workers, scheduler) as runner:
-        codec, corpus, _ = inputs.prepare(sources, selection, settings, vectors, saved, extend, runner)
+    with (
+        inputs.open_sources(paths, format, encoding) as sources,
+        open_runner(workers, scheduler) as runner,
+    ):
+        codec, corpus, _ = inputs.prepare(
+            sources, selection, settings, vectors, saved, extend, runner
+        )
         with progress("encoding", corpus.count) as advance:
             tasks.encode(corpus, codec, output, dtype, overwrite, runner, advance)
     tell(f"wrote {corpus.count:,} tensors of {codec.filler_dim}×{codec.role_dim} to {output}")
@@ -149,7 +164,10 @@ def decode(
     chosen, effort, store = resolve("decoder", decoder), checked_effort(effort), Store(path, saved)
     outputs.check_target(output, [path, saved])
     writer = outputs.choose_format(store, format, output)
-    with open_runner(workers, scheduler) as runner, closing(tasks.decode(store, chosen, effort, runner)) as results:
+    with (
+        open_runner(workers, scheduler) as runner,
+        closing(tasks.decode(store, chosen, effort, runner)) as results,
+    ):
         unverified = outputs.write_results(results, len(store), output, writer)
     _exit_if_unverified(unverified, len(store))
 

@@ -14,9 +14,10 @@ from ctpr.cli.terminal import progress, tell
 from ctpr.codec import Codec
 from ctpr.errors import CtprError, InputError
 from ctpr.fitting import learn
-from ctpr.jobs.corpus import Corpus, Item, Selection, Survey, items, survey
+from ctpr.jobs.corpus import Corpus, Item, Survey, items, survey
 from ctpr.jobs.runners import Runner
 from ctpr.scheme import Scheme
+from ctpr.selection import Selection
 from ctpr.sources import Source, list_sources
 from ctpr.store import load_codec
 from ctpr.text import STANDARD_STREAM, open_bytes
@@ -71,7 +72,10 @@ def prepare(
         raise CtprError("--extend needs --codec")
     if vectors and not vectors.exists():
         raise InputError("No such file or directory", path=str(vectors))
-    codec, fitting = load_codec(saved) if saved else blank_codec(sources, settings), extend or not saved
+    codec, fitting = (
+        load_codec(saved) if saved else blank_codec(sources, settings),
+        extend or not saved,
+    )
     with progress("reading", len(sources)) as advance:
         found = survey(sources, codec, selection, fitting, runner, advance)
     _report(found)
@@ -82,7 +86,9 @@ def prepare(
         codec = Codec(learn(codec.scheme, found.census, vectors, infer))
     if vectors:
         words = codec.vocabulary
-        tell(f"labels with pretrained vectors: {len(words.vectors):,}; with hashed ones: {words.hashed_count:,}")
+        tell(
+            f"{len(words.vectors):,} labels have pretrained vectors, {words.hashed_count:,} hashed"
+        )
     return codec, Corpus(sources, found.counts, selection), found
 
 
@@ -101,12 +107,15 @@ def _report(found: Survey) -> None:
     for note, count in found.notes.items():
         tell(f"{note}: {count:,}")
     if found.not_stored:
-        tell("not stored: " + ", ".join(f"{kind} ({n:,})" for kind, n in sorted(found.not_stored.items())))
+        tell(
+            "not stored: "
+            + ", ".join(f"{kind} ({n:,})" for kind, n in sorted(found.not_stored.items()))
+        )
 
 
-def values(sources: Sequence[Source], codec: Codec, skip_bad: bool) -> Iterator[Any]:
-    """Every value that the codec's structure accepts, whatever its size."""
-    empty = True
+def values(sources: Sequence[Source], settings: Mapping[str, Any], skip_bad: bool) -> Iterator[Any]:
+    """Every value that the structure and labeler accept, whatever its size."""
+    codec, empty = blank_codec(sources, {"role_dim": 1, **settings}), True
     for source in sources:
         for item in items(source, codec, Selection(skip_bad=skip_bad), fitting=True):
             if isinstance(item, Item):

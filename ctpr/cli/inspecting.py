@@ -77,7 +77,9 @@ def similar(
     from ctpr.store import Store
 
     store = Store(path, saved)
-    others = [match for match in store.nearest(store[index], k + 1) if match[0] != index % len(store)]
+    others = [
+        match for match in store.nearest(store[index], k + 1) if match[0] != index % len(store)
+    ]
     print_table(["index", "similarity"], [(str(at), cosine) for at, cosine in others[:k]], 0)
 
 

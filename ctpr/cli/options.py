@@ -15,6 +15,10 @@ def flag(text: str, name: str) -> Any:
     return typer.Option(name, help=text)
 
 
+def names(kind: str) -> Any:
+    return option(f"The {kind} to compare.", metavar="A,B")
+
+
 def count(text: str, *names: str, least: int = 1) -> Any:
     return option(text, *names, metavar="N", min=least)
 
@@ -58,7 +62,15 @@ Json = Annotated[bool, flag("Print JSON.", "--json")]
 Seed = Annotated[int, count("Seeds the random choices.", least=0)]
 
 _SCHEME_OPTIONS = (
-    "structure filler_dim role_dim labeler hasher sampler binder salt open_vocabulary".split()
+    "structure",
+    "filler_dim",
+    "role_dim",
+    "labeler",
+    "hasher",
+    "sampler",
+    "binder",
+    "salt",
+    "open_vocabulary",
 )
 
 

@@ -36,10 +36,14 @@ def choose_format(store: Store, name: str | None, target: Path) -> Format:
         structure = store.codec.structure
         if not stored or by_suffix[0].structure == resolve("format", stored).structure:
             return by_suffix[0]
-        tell(f"{by_suffix[0].name} does not hold a {structure.name}, so this is written as {stored}")
+        tell(
+            f"{by_suffix[0].name} does not hold a {structure.name}, so this is written as {stored}"
+        )
     if name := store.format or store.codec.structure.format:
         return resolve("format", name)
-    suited = [f for f in installed().components("format") if f.structure == store.codec.structure.name]
+    suited = [
+        f for f in installed().components("format") if f.structure == store.codec.structure.name
+    ]
     if len(suited) != 1:
         raise CtprError(f"{store.path} does not say what format to write; choose one with --format")
     return suited[0]
@@ -58,7 +62,11 @@ def write_results(results: Iterable[Result], count: int, target: Path, format: F
                 if not result.verified:
                     unverified += 1
                     usable = _can_write(format, result.value)
-                    note = "" if usable else f"; its best guess is not valid {format.name}, and is left out"
+                    note = (
+                        ""
+                        if usable
+                        else f"; its best guess is not valid {format.name}, and is left out"
+                    )
                     tell(f"unverified: tensor {index} (residual {result.residual:.3g}){note}")
                     if not usable:
                         continue

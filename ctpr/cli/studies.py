@@ -1,4 +1,173 @@
 """plan, ablate and reproduce."""
-def plan() -> None: ...
-def ablate() -> None: ...
-def reproduce() -> None: ...
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from ctpr.cli import options as o
+from ctpr.cli.terminal import print_table, progress, tell
+
+
+def plan(
+    paths: o.Paths,
+    exact: Annotated[float, o.option("The share that must come back.", metavar="SHARE")] = 0.99,
+    as_json: o.Json = False,
+    format: o.Format = None,
+    structure: o.Structure = None,
+    filler_dim: Annotated[
+        int | None, o.count("Fix this, and choose only the role dimension.")
+    ] = None,
+    labeler: o.Labeler = None,
+    hasher: o.Hasher = None,
+    sampler: o.Sampler = None,
+    binder: o.Binder = None,
+    salt: o.Salt = None,
+    vectors: o.Vectors = None,
+    decoder: o.Decoder = "auto",
+    min_size: o.MinSize = None,
+    max_size: o.MaxSize = None,
+    skip_bad: o.SkipBad = False,
+    encoding: o.Encoding = None,
+    seed: o.Seed = 0,
+) -> None:
+    """Recommend the smallest dimensions at which enough of the data comes back exact."""
+    settings = o.scheme_settings(locals())
+
+    import attrs
+
+    from ctpr import experiments
+    from ctpr.cli import inputs
+
+    with (
+        inputs.open_sources(paths, format, encoding) as sources,
+        progress("trials", None) as advance,
+    ):
+        settings.setdefault("structure", sources[0].format.structure)
+        values = inputs.values(sources, settings, skip_bad)
+        found = experiments.plan(
+            values,
+            exact,
+            decoder=decoder,
+            vectors=vectors,
+            min_size=min_size,
+            max_size=max_size,
+            seed=seed,
+            progress=advance,
+            **settings,
+        )
+    if as_json:
+        print(json.dumps(attrs.asdict(found)))
+        return
+    print(f"--filler-dim {found.filler_dim} --role-dim {found.role_dim}")
+    print(
+        f"exact: at least {found.exact:.2%} of a sample of {found.sample:,} from {found.population:,}"
+    )
+    print(f"each: {found.bytes:,} bytes in float32, {1000 * found.seconds:.1f} ms to decode")
+
+
+def ablate(
+    paths: o.Paths,
+    output: Annotated[
+        Path, o.option("Where to write the CSV and the plot.", "-o", "--output", metavar="DIR")
+    ] = Path("ablation"),
+    labeler: Annotated[str | None, o.names("labelers")] = None,
+    hasher: Annotated[str, o.names("hashers")] = "shake256",
+    sampler: Annotated[str, o.names("samplers")] = "box-muller",
+    binder: Annotated[str, o.names("binders")] = "tensor",
+    decoder: Annotated[str, o.names("decoders")] = "auto",
+    salts: Annotated[int, o.count("Independent sets of vectors to try.")] = 3,
+    sample: Annotated[int, o.count("Structures to try.")] = 50,
+    as_json: o.Json = False,
+    format: o.Format = None,
+    structure: o.Structure = None,
+    filler_dim: Annotated[int, o.count("Small by default, so that differences show.")] = 24,
+    role_dim: Annotated[int, o.count("Every binder gets filler-dim × role-dim numbers.")] = 128,
+    effort: o.Effort = 0.25,
+    min_size: o.MinSize = None,
+    max_size: o.MaxSize = None,
+    skip_bad: o.SkipBad = False,
+    encoding: o.Encoding = None,
+    seed: o.Seed = 0,
+) -> None:
+    """Compare every combination of some components, over several salts."""
+    settings = o.scheme_settings(locals())
+
+    from ctpr import experiments
+    from ctpr.cli import inputs
+    from ctpr.plotting import require_matplotlib
+
+    require_matplotlib()
+    _check_folder(output)
+    with (
+        inputs.open_sources(paths, format, encoding) as sources,
+        progress("ablating", 100) as advance,
+    ):
+        reading = {"structure": settings.setdefault("structure", sources[0].format.structure)}
+        found = experiments.ablate(
+            inputs.values(sources, reading, skip_bad),
+            decoder=decoder,
+            salts=salts,
+            sample=sample,
+            min_size=min_size,
+            max_size=max_size,
+            effort=effort,
+            seed=seed,
+            progress=lambda share: advance(100 * share),
+            **settings,
+        )
+    if as_json:
+        print(json.dumps(found.records()))
+    else:
+        kinds = found.varied or ["decoder"]
+        rows = [
+            [
+                *map(row.components.get, kinds),
+                f"{row.exact:.3f}",
+                row.f1.value,
+                f"{row.role_correlation:.3f}",
+                f"{1000 * row.seconds:.1f}",
+            ]
+            for row in found.rows
+        ]
+        print_table(
+            [*kinds, "exact (95% interval)", "F1", "role correlation", "ms"], rows, len(kinds)
+        )
+    found.save(output)
+    tell(f"wrote {output / 'ablation.csv'} and {output / 'ablation.png'}")
+
+
+def reproduce(
+    output: Annotated[Path, o.option("Where to write.", "-o", "--output", metavar="DIR")],
+    trees: Annotated[Path | None, o.option("A treebank, such as MASC.", metavar="PATH")] = None,
+    sentences: Annotated[Path | None, o.option("Tokenised, one a line.", metavar="FILE")] = None,
+    vectors: o.Vectors = None,
+    quick: Annotated[bool, o.flag("Use small samples.", "--quick")] = False,
+    format: o.Format = None,
+    skip_bad: o.SkipBad = False,
+    encoding: o.Encoding = None,
+    seed: o.Seed = 0,
+) -> None:
+    """Redraw the paper's figures, and report its claims beside the measurements."""
+    from ctpr import experiments, read
+
+    _check_folder(output)
+    values = trees and read(trees, format, encoding=encoding, skip_bad=skip_bad)
+    with progress("reproducing", experiments.reproduction.ITEM_COUNT) as advance:
+        report = experiments.reproduce(
+            output,
+            trees=values,
+            sentences=sentences,
+            vectors=vectors,
+            quick=quick,
+            seed=seed,
+            progress=advance,
+        )
+    print(report, end="")
+    tell(f"wrote {output / 'report.md'}")
+
+
+def _check_folder(path: Path) -> None:
+    from ctpr.errors import CtprError
+
+    if path.exists() and not path.is_dir():
+        raise CtprError(f"{path} is not a folder")

@@ -67,7 +67,9 @@ def _abandon_output() -> None:
 
 
 @contextmanager
-def progress(description: str, total: int | None, shown: bool = True) -> Iterator[Callable[[int], Any]]:
+def progress(
+    description: str, total: int | None, shown: bool = True
+) -> Iterator[Callable[[float], Any]]:
     """Yield a function that advances a bar, which is drawn only on a terminal."""
     if not (shown and sys.stderr.isatty()):
         yield lambda _: None
@@ -76,11 +78,15 @@ def progress(description: str, total: int | None, shown: bool = True) -> Iterato
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
         yield functools.partial(bar.advance, bar.add_task(description, total=total))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1) -> None:
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1
+) -> None:
     """The first columns are text, and the rest numbers."""
     from rich.console import Console
     from rich.table import Table

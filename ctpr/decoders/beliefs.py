@@ -61,7 +61,14 @@ def _lmmse_filters(axes: Array, variance: Array, unexplained: float) -> Array:
     return axes @ np.linalg.inv(covariance)
 
 
-def weigh_symbols(book: Codebook, unbound: Array, noise: Array, crowding: Crowding | None, exists: Array, unseen: bool) -> Evidence:
+def weigh_symbols(
+    book: Codebook,
+    unbound: Array,
+    noise: Array,
+    crowding: Crowding | None,
+    exists: Array,
+    unseen: bool,
+) -> Evidence:
     """Score the symbols for each position, and sum them up by their marks."""
     matcher, table = book.matcher, book.symbols
     (k, d), m = unbound.shape, table.mark_mask + 1
@@ -91,7 +98,10 @@ def weigh_symbols(book: Codebook, unbound: Array, noise: Array, crowding: Crowdi
         for block, scores in tier.scores(scaled[doubtful]):
             rows = doubtful[block]
             if crowding:
-                scores += np.column_stack([empty[rows], np.ones(len(rows), np.float32)]) @ [shortfall, boost]
+                scores += np.column_stack([empty[rows], np.ones(len(rows), np.float32)]) @ [
+                    shortfall,
+                    boost,
+                ]
             columns = scores.argmax(axis=1)
             top = scores[np.arange(len(rows)), columns]
             scores -= top[:, None]

@@ -46,7 +46,9 @@ class Candidates:
         self.mean += step * (mean - self.mean)
         self.variance += step * (variance - self.variance)
 
-    def regrown(self, book: Codebook, posterior: Posterior, explore: bool, most: int) -> "Candidates":
+    def regrown(
+        self, book: Codebook, posterior: Posterior, explore: bool, most: int
+    ) -> "Candidates":
         """Without the unlikely positions, and with the likely successors.
 
         Exploring also looks past stop marks, and follows what it finds there while that holds up.

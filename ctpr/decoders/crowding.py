@@ -31,7 +31,9 @@ class Crowding(NamedTuple):
 
         A filler that lies along a crowded direction is what crowds it, so it is common here.
         """
-        directions = self.directions if tier.signs is None else self.directions * tier.signs[:, None]
+        directions = (
+            self.directions if tier.signs is None else self.directions * tier.signs[:, None]
+        )
         overlaps = np.square(tier.fillers @ directions)
         shortfall, boost = overlaps @ self.discounts, np.zeros_like(tier.log_prior)
         if tier.signs is None and (crowders := np.flatnonzero(shortfall > 0.5)).size:

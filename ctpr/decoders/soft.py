@@ -84,7 +84,9 @@ class _SoftSearch:
             progress = energy < lowest - min(0.5, 0.02 * energy)
             lowest, stalled = (energy, 0) if progress else (lowest, stalled + 1)
 
-            unbound, noise = unbind_softly(book, residual, roles, candidates.mean, candidates.variance)
+            unbound, noise = unbind_softly(
+                book, residual, roles, candidates.mean, candidates.variance
+            )
             if tactics.jitter:
                 spread = tactics.jitter * np.sqrt(noise)[:, None]
                 unbound += spread * self._random.standard_normal(unbound.shape, np.float32)

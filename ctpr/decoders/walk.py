@@ -56,7 +56,9 @@ def estimate_sizes(searches: Sequence[Search]) -> list[Size]:
     roots = _Unbinder(searches, matcher)(
         np.arange(len(searches)), searches[0].codebook.positions.roles([ROOT] * len(searches))
     )
-    probes = [Size(max(length, 1e-9), _PROBE_NODES) for length in np.linalg.norm(roots, axis=1).tolist()]
+    probes = [
+        Size(max(length, 1e-9), _PROBE_NODES) for length in np.linalg.norm(roots, axis=1).tolist()
+    ]
     sizes = []
     for search, probe, found in zip(
         searches, probes, walk(searches, probes, matcher, matcher.seen_tiers), strict=True
@@ -92,9 +94,12 @@ def walk(
     book, count = searches[0].codebook, len(searches)
     table, unbind = book.positions, _Unbinder(searches, matcher)
     scales, room = map(np.array, zip(*sizes, strict=True))
-    # Until something is cancelled, all the other bindings are noise.
+    # Until something is cancelled, all the other bindings intrude, unless roles are orthogonal.
     energies = np.array([search.energy for search in searches]) / scales**2
-    noise = np.maximum(energies / book.scheme.size * book.symbols.length / matcher.length, MIN_NOISE)
+    energies *= book.scheme.orthogonal_positions is None
+    noise = np.maximum(
+        energies / book.scheme.size * book.symbols.length / matcher.length, MIN_NOISE
+    )
     precision = (1 / (scales * noise)).astype(np.float32)
     work_left = np.array([search.budget(PASS_SHARE).left for search in searches])
     text_limit = table.text_length + limits.MAX_POSITION_TEXT
@@ -120,7 +125,9 @@ def walk(
             )
         decided.append((owners, frontier, symbols, scores * noise[owners]))
         going = (room > 0) & (work_left > 0) & (table.text_length <= text_limit)
-        openers, frontier = table.opened(frontier, (symbols & book.symbols.mark_mask) * going[owners])
+        openers, frontier = table.opened(
+            frontier, (symbols & book.symbols.mark_mask) * going[owners]
+        )
         owners = owners[openers]
     owners, *columns = _by_owner(decided)
     spans = pairwise(np.searchsorted(owners, np.arange(count + 1)).tolist())

@@ -12,19 +12,10 @@ from ctpr.errors import CtprError, InputError
 from ctpr.fitting import Census
 from ctpr.interfaces import Record, Symbol
 from ctpr.jobs.runners import Runner
+from ctpr.selection import Selection
 from ctpr.sources import Source
 from ctpr.symbols import flatten
 from ctpr.vocabulary import check_labels
-
-
-@attrs.frozen
-class Selection:
-    min_size: int | None = None
-    max_size: int | None = None
-    skip_bad: bool = False
-
-    def wants(self, size: int) -> bool:
-        return (self.min_size or 0) <= size and (self.max_size is None or size <= self.max_size)
 
 
 class Item(NamedTuple):
@@ -34,7 +25,9 @@ class Item(NamedTuple):
 
     @property
     def place(self) -> str:
-        return self.source if self.record.line is None else f"{self.source}, line {self.record.line}"
+        return (
+            self.source if self.record.line is None else f"{self.source}, line {self.record.line}"
+        )
 
 
 def items(
@@ -45,7 +38,11 @@ def items(
     While `fitting`, the codec has no vocabulary yet, so any label will do.
     """
     for record in source.records():
-        item = record if isinstance(record, InputError) else _checked(record, source, codec, selection, fitting)
+        item = (
+            record
+            if isinstance(record, InputError)
+            else _checked(record, source, codec, selection, fitting)
+        )
         if isinstance(item, InputError) and not selection.skip_bad:
             raise item
         yield item
@@ -86,7 +83,9 @@ class Survey:
         self.out_of_range += other.out_of_range
 
 
-def _survey_files(codec: Codec, arguments: tuple[Sequence[Source], Selection, bool]) -> Iterator[Survey]:
+def _survey_files(
+    codec: Codec, arguments: tuple[Sequence[Source], Selection, bool]
+) -> Iterator[Survey]:
     sources, selection, fitting = arguments
     for source in sources:
         survey, count = Survey(), 0
@@ -136,7 +135,9 @@ class Shard:
     def items(self, codec: Codec) -> Iterator[Item]:
         for source, first, stop in self.spans:
             usable = items(source, codec, self.selection, fitting=False)
-            wanted = (x for x in usable if isinstance(x, Item) and self.selection.wants(len(x.symbols)))
+            wanted = (
+                x for x in usable if isinstance(x, Item) and self.selection.wants(len(x.symbols))
+            )
             count = 0
             for item in islice(wanted, first, stop):
                 count += 1

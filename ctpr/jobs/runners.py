@@ -91,7 +91,7 @@ def _result(future: Any) -> list[Any]:
 
 @contextmanager
 def open_runner(workers: int | None = None, scheduler: str | None = None) -> Iterator[Runner]:
-    """Run in this process, on a local cluster that lasts as long as the block, or on a given one."""
+    """Run here, on a local cluster that lasts as long as the block, or on a given one."""
     if workers is None and scheduler is None:
         yield InProcess()
         return

@@ -36,7 +36,13 @@ def _roundtrip_shard(
 
 
 def encode(
-    corpus: Corpus, codec: Codec, target: Path, dtype: str, overwrite: bool, runner: Runner, progress: Callable[[int], Any],
+    corpus: Corpus,
+    codec: Codec,
+    target: Path,
+    dtype: str,
+    overwrite: bool,
+    runner: Runner,
+    progress: Callable[[int], Any],
 ) -> None:
     layout = Layout(corpus.count, codec.shape, dtype)
     with create_array(target, codec, corpus.sources[0].format, layout, overwrite) as file:
@@ -51,7 +57,9 @@ def _encode_shard(codec: Codec, arguments: tuple[Shard, TensorFile, Layout]) -> 
     return fill(file, layout, shard.start, tensors)
 
 
-def decode(store: Store, decoder: Decoder, effort: float, runner: Runner) -> Generator[Result, None, None]:
+def decode(
+    store: Store, decoder: Decoder, effort: float, runner: Runner
+) -> Generator[Result, None, None]:
     if isinstance(runner, InProcess):
         yield from store.decode(decoder, effort)
         return

@@ -56,7 +56,9 @@ class Codebook:
     def place(self, symbols: Sequence[spelling.SpeltSymbol]) -> list[int]:
         """The positions alone, which need no vocabulary."""
         if len(symbols) > self.max_bindings:
-            raise LimitError(f"the value needs more bindings than the limit of {self.max_bindings:,}")
+            raise LimitError(
+                f"the value needs more bindings than the limit of {self.max_bindings:,}"
+            )
         return self.positions.place([marks for _, marks in symbols])
 
     def read(self, bindings: Bindings) -> tuple[list[Symbol], bool]:

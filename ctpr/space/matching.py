@@ -98,7 +98,9 @@ class Matcher:
     def log_prior(self) -> Array:
         """Of every symbol, by number."""
         count = len(self._table.labels)
-        log_prior = np.full(count << self._table.mark_count, np.log(_UNSEEN_SHARE / count), np.float32)
+        log_prior = np.full(
+            count << self._table.mark_count, np.log(_UNSEEN_SHARE / count), np.float32
+        )
         log_prior[self._seen.symbols] = self._seen.log_prior
         return log_prior
 

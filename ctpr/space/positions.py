@@ -68,7 +68,9 @@ class PositionTable:
         if found.all():
             return openers, found
         for index in np.flatnonzero(found == _UNOPENED).tolist():
-            found[index] = self.successor(int(numbers[openers[index]]), int(bits[index])) or _UNOPENED
+            found[index] = (
+                self.successor(int(numbers[openers[index]]), int(bits[index])) or _UNOPENED
+            )
         return openers[found != _UNOPENED], found[found != _UNOPENED]
 
     def place(self, marks_in_preorder: Iterable[int]) -> list[int]:

@@ -82,9 +82,7 @@ def _text(spelling: bytearray) -> str:
 
 def expected_counts(counts: Mapping[Symbol, int], mark: int) -> Counter[SpeltSymbol]:
     """A prior for spellings: new labels are taken to resemble those that were seen once."""
-    expected: Counter[SpeltSymbol] = Counter(
-        (byte, marks) for byte in BYTES for marks in (0, mark)
-    )
+    expected: Counter[SpeltSymbol] = Counter((byte, marks) for byte in BYTES for marks in (0, mark))
     for (label, marks), count in counts.items():
         if count == 1:
             expected[UNKNOWN, marks | mark] += 1

@@ -97,7 +97,7 @@ def create(
         yield tensors
         _check_chunks(stage, layout.count, layout.chunk, str(path))
         # Written last, so that what a killed writer leaves does not open as a store.
-        attributes = {
+        attributes: dict[str, Any] = {
             "format_version": codec_file.FORMAT_VERSION,
             "count": layout.count,
             "format": format,
@@ -115,7 +115,9 @@ def _check_chunks(folder: Path, count: int, chunk: int, name: str) -> None:
 def open_store(path: Path, components: Mapping[str, Any]) -> Contents:
     name = str(path)
     if not os.path.isfile(path / _METADATA):  # noqa: PTH113 (this one never raises)
-        raise StoreError(f"{name}: {'this is not a ctpr store' if os.path.lexists(path) else 'no such store'}")
+        raise StoreError(
+            f"{name}: {'this is not a ctpr store' if os.path.lexists(path) else 'no such store'}"
+        )
     try:
         attributes = _json(path / _METADATA)["attributes"]
         codec_file.check_version(attributes["format_version"])
@@ -128,7 +130,9 @@ def open_store(path: Path, components: Mapping[str, Any]) -> Contents:
     except CtprError as error:
         raise StoreError(f"{name}: {error}") from None
     except (OSError, *codec_file.MALFORMED) as error:
-        raise StoreError(f"{name}: this is not a ctpr store, or it is damaged ({quoted(error)})") from None
+        raise StoreError(
+            f"{name}: this is not a ctpr store, or it is damaged ({quoted(error)})"
+        ) from None
     codec = Codec(codec_file.from_data(data, name, components))
     _check_chunks(path, count, chunk, name)
     return Contents(codec, format, count, ZarrTensors(path.resolve(), name))
@@ -147,7 +151,9 @@ def _check_array(metadata: Any, count: Any, codec: Any) -> int:
     expected = [count, codec["filler_dim"], codec["role_dim"]]
     if shape != expected or chunks[1:] != expected[1:] or not chunks[0]:
         raise StoreError(f"its array claims the shape {quoted(shape)}, not {quoted(expected)}")
-    limits.check("the size of a chunk", chunks[0] * chunks[1] * chunks[2], limits.MAX_TENSOR_NUMBERS)
+    limits.check(
+        "the size of a chunk", chunks[0] * chunks[1] * chunks[2], limits.MAX_TENSOR_NUMBERS
+    )
     if (
         [each["name"] for each in metadata["codecs"]] != ["bytes", "crc32c"]
         or metadata["data_type"] not in DTYPES

@@ -22,7 +22,9 @@ def is_comment(text: str) -> bool:
     return text.lstrip().startswith(_COMMENT_STARTS)
 
 
-def blocks(lines: Iterable[tuple[int, str]], balance_of: Callable[[str], int]) -> Iterator[list[Line]]:
+def blocks(
+    lines: Iterable[tuple[int, str]], balance_of: Callable[[str], int]
+) -> Iterator[list[Line]]:
     """Group lines so that each block starts where a tree, or a comment between trees, does.
 
     Layout decides only where the brackets cannot: text that balances is always read by them.

@@ -9,10 +9,22 @@ import attrs
 from ctpr import InputError, Record, limits
 from ctpr.errors import StructureError, quoted
 from ctpr.text import numbered_lines
-from ctpr_plugins.dependencies.rows import BLANK, COLUMNS, Row, faults, is_word, to_rows, to_sentence
+from ctpr_plugins.dependencies.rows import (
+    BLANK,
+    COLUMNS,
+    Row,
+    faults,
+    is_word,
+    to_rows,
+    to_sentence,
+)
 
 _ALWAYS = {"id", "form", "upos", "head", "deprel"}
 _WRITABLE = re.compile(r"[^\t\r\n\0]*[^\s\0][^\t\r\n\0]*")
+
+
+def _lower(text: str) -> str:
+    return text.lower()
 
 
 @attrs.frozen
@@ -25,7 +37,7 @@ class ConllU:
     name = "conllu"
     suffixes = (".conllu",)
     structure = "dependency"
-    columns: str = attrs.field(default="", converter=str.lower)
+    columns: str = attrs.field(default="", converter=_lower)
 
     @columns.validator
     def _check(self, _: Any, columns: str) -> None:
@@ -65,7 +77,9 @@ class ConllU:
             rows = to_rows(value)
             for row in rows:
                 for column, text in row.items():
-                    if not _WRITABLE.fullmatch(text) or (column == "misc" and text != text.rstrip()):
+                    if not _WRITABLE.fullmatch(text) or (
+                        column == "misc" and text != text.rstrip()
+                    ):
                         raise StructureError(f"{quoted(text)} cannot stand in CoNLL-U's {column}")
             sentence = to_sentence(rows)
             sentence.metadata = getattr(value, "metadata", {})
@@ -74,7 +88,9 @@ class ConllU:
 
 def _check_block(block: list[tuple[int, str]]) -> None:
     if len(block) > limits.MAX_NODES:
-        raise InputError(f"the sentence is longer than the limit of {limits.MAX_NODES:,} lines", block[0][0])
+        raise InputError(
+            f"the sentence is longer than the limit of {limits.MAX_NODES:,} lines", block[0][0]
+        )
     for number, text in block:
         if text.startswith("# global.columns") and tuple(text.lower().split()[3:]) != COLUMNS:
             raise InputError("this is CoNLL-U Plus; only the ten standard columns are read", number)
@@ -86,8 +102,12 @@ def _rows(lines: list[tuple[int, str]]) -> list[Row]:
         # The library also splits at two spaces, which is safe only where there are no tabs.
         fields = re.split("\t" if "\t" in text.strip() else " {2,}", text.strip())
         if len(fields) != len(COLUMNS):
-            raise InputError(f"the line has {len(fields)} columns, and CoNLL-U has 10, apart by tabs", number)
-        rows.append({c: field if field.strip() else BLANK for c, field in zip(COLUMNS, fields, strict=True)})
+            raise InputError(
+                f"the line has {len(fields)} columns, and CoNLL-U has 10, apart by tabs", number
+            )
+        rows.append(
+            {c: field if field.strip() else BLANK for c, field in zip(COLUMNS, fields, strict=True)}
+        )
     for index, _, cause in faults(rows):
         raise InputError(cause, lines[index][0])
     return rows

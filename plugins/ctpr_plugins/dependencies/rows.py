@@ -23,7 +23,12 @@ def to_rows(sentence: Any) -> list[Row]:
     text = require("conllu.serializer", "conllu").serialize_field
     try:
         rows = [{column: text(token.get(column)) for column in COLUMNS} for token in sentence]
-    except (TypeError, ValueError, IndexError, require("conllu.exceptions", "conllu").ParseException):
+    except (
+        TypeError,
+        ValueError,
+        IndexError,
+        require("conllu.exceptions", "conllu").ParseException,
+    ):
         raise StructureError(f"{quoted(sentence)} has a value that CoNLL-U cannot hold") from None
     for _, _, cause in faults(rows):
         raise StructureError(cause)
@@ -53,15 +58,25 @@ def faults(rows: Sequence[Row]) -> Iterator[tuple[int, str, str]]:
     if not words:
         yield 0, "id", "the sentence has no words"
     for index, row in enumerate(rows):
-        if not is_word(row) and not isinstance(_parsed(require("conllu", "conllu"), "id", row["id"]), tuple):
+        if not is_word(row) and not isinstance(
+            _parsed(require("conllu", "conllu"), "id", row["id"]), tuple
+        ):
             yield index, "id", f"the id {quoted(row['id'])} is not a number, a range or a decimal"
     heads, numbers = [0], {str(number): number for number in range(len(words) + 1)}
     for number, index in enumerate(words, 1):
         name, head = rows[index]["id"], rows[index]["head"]
         if name != str(number):
-            yield index, "id", f"word {number} has the id {quoted(name)}; a blank line goes between sentences"
+            yield (
+                index,
+                "id",
+                f"word {number} has the id {quoted(name)}; a blank line goes between sentences",
+            )
         if head != BLANK and head not in numbers:
-            yield index, "head", f"the head {quoted(head)} is not 0 or one of the {len(words)} words"
+            yield (
+                index,
+                "head",
+                f"the head {quoted(head)} is not 0 or one of the {len(words)} words",
+            )
         heads.append(numbers.get(head, 0))
     first_reached_from: dict[int, int] = {0: 0}
     for start in range(1, len(heads)):

@@ -8,7 +8,15 @@ import attrs
 
 from ctpr import Structure
 from ctpr.interfaces import Symbol
-from ctpr_plugins.dependencies.rows import BLANK, COLUMNS, Row, faults, is_word, to_rows, to_sentence
+from ctpr_plugins.dependencies.rows import (
+    BLANK,
+    COLUMNS,
+    Row,
+    faults,
+    is_word,
+    to_rows,
+    to_sentence,
+)
 
 COLUMN, WORD = 1, 2
 

@@ -40,7 +40,9 @@ class GraphML:
             try:
                 writer.add_graph_element(graph.copy())
             except (networkx().NetworkXError, TypeError) as error:
-                raise StructureError(f"GraphML holds only numbers, strings and booleans: {error}") from None
+                raise StructureError(
+                    f"GraphML holds only numbers, strings and booleans: {error}"
+                ) from None
             writer.attributes.clear()  # or the next graph would write these again
         text = str(writer)
         for element in writer.xml.iter():
@@ -66,14 +68,23 @@ def _records(text: str) -> list[Record]:
         with warnings.catch_warnings(action="ignore"):
             keys = reader.find_graphml_keys(root)
             return [_record(element, keys) for element in root.iterfind("{*}graph")]
-    except (networkx().NetworkXError, KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except (
+        networkx().NetworkXError,
+        KeyError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RecursionError,
+    ) as error:
         raise InputError(f"networkx cannot read this GraphML: {quoted(error)}") from None
 
 
 def _record(element: ElementTree.Element, keys: Any) -> Record:
     # A reader remembers having met parallel edges, so each graph gets its own.
     graph = networkx().readwrite.graphml.GraphMLReader().make_graph(element, *keys)
-    graph.graph = {key: value for key, value in graph.graph.items() if value or key not in _DEFAULTS}
+    graph.graph = {
+        key: value for key, value in graph.graph.items() if value or key not in _DEFAULTS
+    }
     lost = {
         "nodes (repeated, or in nested graphs)": len(element.findall(".//{*}node")) - len(graph),
         "edges (repeated, or in nested graphs)": len(element.findall(".//{*}edge")) - graph.size(),

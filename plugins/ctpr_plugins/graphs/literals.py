@@ -11,11 +11,17 @@ _NAMED = {"nan": float("nan"), "inf": float("inf")}
 
 def to_text(value: Any, depth: int = 0) -> str:
     if depth > _MAX_NESTING:
-        raise StructureError(f"an id or attribute is nested past the limit of {_MAX_NESTING} levels")
+        raise StructureError(
+            f"an id or attribute is nested past the limit of {_MAX_NESTING} levels"
+        )
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
         value = value.item()  # a numpy scalar
     kind = type(value)
-    if value is None or kind in (bool, float, str, bytes) or (kind is int and abs(value) < 10**4000):
+    if (
+        value is None
+        or kind in (bool, float, str, bytes)
+        or (kind is int and abs(value) < 10**4000)
+    ):
         return repr(value) if kind is not str else _string(value)
     if kind is dict:
         items = (f"{to_text(k, depth + 1)}: {to_text(v, depth + 1)}" for k, v in value.items())

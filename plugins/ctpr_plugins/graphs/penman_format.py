@@ -81,7 +81,9 @@ def _graph_texts(block: list[Line], not_stored: Counter[str]) -> Iterator[tuple[
             if (deepest := max(deepest, depth)) > limits.MAX_DEPTH:
                 raise InputError(str(too_deep()), start)
             if len(parts) > 3 * 4 * limits.MAX_NODES:
-                raise InputError(f"the graph has more nodes than the limit of {limits.MAX_NODES:,}", start)
+                raise InputError(
+                    f"the graph has more nodes than the limit of {limits.MAX_NODES:,}", start
+                )
             if not depth:
                 yield start, "".join(parts), deepest
     if depth:

@@ -56,10 +56,14 @@ def from_tree(tree: Any) -> tuple[Any, int]:
 
 def _constants(graph: Any, node: Any) -> list[tuple[str, Any]]:
     attributes = {_INSTANCE: None, **graph.nodes[node]}
-    pairs = [(role, x) for role, v in attributes.items() for x in (v if isinstance(v, list) else [v])]
+    pairs = [
+        (role, x) for role, v in attributes.items() for x in (v if isinstance(v, list) else [v])
+    ]
     for role, value in [*pairs, (":", node)]:
         if not (isinstance(role, str) and role.startswith(":") and isinstance(value, str | None)):
-            raise StructureError(f"PENMAN needs text for ids, and roles for attributes: {quoted((role, value))}")
+            raise StructureError(
+                f"PENMAN needs text for ids, and roles for attributes: {quoted((role, value))}"
+            )
     return pairs
 
 
@@ -72,7 +76,9 @@ def to_tree(graph: Any) -> tuple[Any, int]:
     """A tree that writes each edge the way round that it was read, and the tree's depth."""
     top = graph.graph.get("top", next(iter(graph), None))
     if top not in graph or not graph.is_directed() or graph.graph.keys() - {"top"}:
-        raise StructureError("PENMAN needs a directed graph with a node, and no attribute but `top`")
+        raise StructureError(
+            "PENMAN needs a directed graph with a node, and no attribute but `top`"
+        )
     order = {node: index for index, node in enumerate(graph)}
     branches = _branches(graph, top)
     root: tuple[Any, list[Any]] = (top, [])
@@ -80,8 +86,12 @@ def to_tree(graph: Any) -> tuple[Any, int]:
     waiting = [(root, 1)]
     while waiting:
         (node, listed), depth = waiting.pop()
-        listed += [("/" if role == _INSTANCE else role, x) for role, x in _constants(graph, node) if x or role != _INSTANCE]
-        nested = []
+        listed += [
+            ("/" if role == _INSTANCE else role, x)
+            for role, x in _constants(graph, node)
+            if x or role != _INSTANCE
+        ]
+        nested: list[tuple[Any, int]] = []
         for role, target in sorted(branches[node], key=lambda branch: order[branch[1]]):
             if target not in placed:
                 placed.add(target)

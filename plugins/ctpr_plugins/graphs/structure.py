@@ -58,7 +58,9 @@ def _as_parts(graph: Any) -> _Part:
             if order[target] < index and not graph.is_directed():
                 continue
             between = graph.adj[node][target]
-            for rank, (key, data) in enumerate(between.items() if graph.is_multigraph() else [(0, between)]):
+            for rank, (key, data) in enumerate(
+                between.items() if graph.is_multigraph() else [(0, between)]
+            ):
                 own_key = [] if (text := to_text(key)) == str(rank) else [_Part(text, {}, [])]
                 edges.append(_Part(ids[order[target]], data, own_key))
         nodes.append(_Part(ids[index], attributes, edges))
@@ -67,8 +69,13 @@ def _as_parts(graph: Any) -> _Part:
 
 def _symbols(parts: Sequence[_Part]) -> Iterator[Symbol]:
     for count, part in enumerate(parts, 1):
-        labels = sorted(f"{to_text(key)}: {to_text(value)}" for key, value in part.attributes.items())
-        yield part.label, ATTRIBUTES * bool(labels) | PARTS * bool(part.parts) | NEXT * (count < len(parts))
+        labels = sorted(
+            f"{to_text(key)}: {to_text(value)}" for key, value in part.attributes.items()
+        )
+        yield (
+            part.label,
+            ATTRIBUTES * bool(labels) | PARTS * bool(part.parts) | NEXT * (count < len(parts)),
+        )
         yield from ((label, NEXT * (n < len(labels))) for n, label in enumerate(labels, 1))
         yield from _symbols(part.parts)  # never more than four levels
 
@@ -99,12 +106,16 @@ class Graphs(Structure):
         ids: dict[tuple[int, ...], Any] = {}
         attributes: dict[tuple[int, ...], dict[Any, Any]] = {(): graph.graph}
         for position, (label, _) in list(bindings(self, symbols))[1:]:
-            with suppress(StructureError, TypeError, ValueError):  # a label that does not belong here
+            with suppress(
+                StructureError, TypeError, ValueError
+            ):  # a label that does not belong here
                 if position[-1] < 0:
                     attributes.setdefault(position[:-1], {}).update(from_text("{" + label + "}"))
                 elif hash(parsed := from_text(label)) is not None and parsed is not None:
                     ids[position] = parsed
-        graph.add_nodes_from((node, attributes.get(at, {})) for at, node in ids.items() if len(at) == 1)
+        graph.add_nodes_from(
+            (node, attributes.get(at, {})) for at, node in ids.items() if len(at) == 1
+        )
         for at, target in ids.items():
             if len(at) == _EDGE and at[:1] in ids:
                 ends = [ids[at[:1]], target]

@@ -87,8 +87,14 @@ class JsonValues(ChildSiblingStructure):
     def replace(self, value: Any, position: Path, part: Any) -> Any:
         ancestors = _ancestors(value, position)
         for parent, index in zip(reversed(ancestors), reversed(position), strict=True):
-            if isinstance(parent, dict) and index % 2 == 0 and (not isinstance(part, str) or part in parent):
-                raise StructureError(f"position {quoted(position)} is a key, and takes a new string")
+            if (
+                isinstance(parent, dict)
+                and index % 2 == 0
+                and (not isinstance(part, str) or part in parent)
+            ):
+                raise StructureError(
+                    f"position {quoted(position)} is a key, and takes a new string"
+                )
             children = _children(parent)
             part = _value(_label(parent), [*children[:index], part, *children[index + 1 :]])
         return part
@@ -111,7 +117,9 @@ class JsonValues(ChildSiblingStructure):
         scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | labels()
         return st.recursive(
             scalars | st.sampled_from([1, 1.0, "1", True]),
-            lambda inner: st.lists(inner, max_size=4) | st.dictionaries(labels(), inner, max_size=3),
+            lambda inner: (
+                st.lists(inner, max_size=4) | st.dictionaries(labels(), inner, max_size=3)
+            ),
             max_leaves=10,
         )
 

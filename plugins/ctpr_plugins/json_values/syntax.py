@@ -99,7 +99,10 @@ class _Parser:
                     self._fail(str(too_deep()))
                 if self._next() != _CLOSER[opener]:
                     continue
-            while len(unclosed) > 1 and self._take(",]" if type(unclosed[-1]) is list else ",}") != ",":
+            while (
+                len(unclosed) > 1
+                and self._take(",]" if type(unclosed[-1]) is list else ",}") != ","
+            ):
                 unclosed.pop()
             if len(unclosed) == 1:
                 return top[0]

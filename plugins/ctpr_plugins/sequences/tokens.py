@@ -34,6 +34,8 @@ class Tokens:
     def write(self, values: Iterable[Any], stream: TextIO) -> None:
         for tokens in map(as_tokens, values):
             line = " ".join(tokens)
-            if _TOKEN.findall(line.lstrip(BYTE_ORDER_MARK)) != tokens or (self.skip_blank and not tokens):
+            if _TOKEN.findall(line.lstrip(BYTE_ORDER_MARK)) != tokens or (
+                self.skip_blank and not tokens
+            ):
                 raise StructureError(f"the tokens {quoted(tokens)} would not read back the same")
             stream.write(line + "\n")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any, TextIO
 
 import attrs
@@ -49,7 +50,10 @@ class PennTreebank:
             try:
                 for record in self._parse(block):
                     if comments and isinstance(record, Record):
-                        record, comments = attrs.evolve(record, not_stored={"comments": comments}), 0
+                        record, comments = (
+                            attrs.evolve(record, not_stored={"comments": comments}),
+                            0,
+                        )
                     yield record
             except InputError as error:
                 yield self._with_advice(error, block)
@@ -93,7 +97,11 @@ class PennTreebank:
                     if labels:
                         children[-1].append(node)
                     elif not extra:
-                        yield _record(node, start) if has_text else InputError("the tree is empty", start)
+                        yield (
+                            _record(node, start)
+                            if has_text
+                            else InputError("the tree is empty", start)
+                        )
                 else:
                     word, has_text = _ESCAPE.sub(r"\1", token) if self.escapes else token, True
                     if wants_label:
@@ -114,7 +122,7 @@ class PennTreebank:
             nodes = [(self._spelt(label, count), count) for label, count in tree.preorder()]
             if not any(label for label, _ in nodes):
                 raise StructureError("a tree with no labels or words cannot be written as brackets")
-            for (label, count), (word, next_count) in zip(nodes, nodes[1:], strict=False):
+            for (label, count), (word, next_count) in pairwise(nodes):
                 if not label and count > 0 and next_count == WORD:
                     raise StructureError(f"the word {quoted(word)} would read back as a label")
             text = bracketed(nodes)
@@ -127,7 +135,9 @@ class PennTreebank:
             tokens = self._token.findall(f" {text}" if count == WORD else text)
             if (tokens == [text] and text not in "()") or (not text and count != WORD):
                 return text
-        advice = "; the format ptb:escapes can write brackets" if set(str(label)) & set("()") else ""
+        advice = (
+            "; the format ptb:escapes can write brackets" if set(str(label)) & set("()") else ""
+        )
         raise StructureError(f"the label {quoted(label)} would not read back the same{advice}")
 
 

@@ -8,7 +8,15 @@ import attrs
 from ctpr import limits
 from ctpr.errors import StructureError, quoted
 from ctpr.interfaces import Symbol
-from ctpr_plugins.paths import CHILD, SIBLING, ChildSiblingStructure, Path, PathStructure, nothing_at, too_deep
+from ctpr_plugins.paths import (
+    CHILD,
+    SIBLING,
+    ChildSiblingStructure,
+    Path,
+    PathStructure,
+    nothing_at,
+    too_deep,
+)
 from ctpr_plugins.trees.tree import GAP, Node, Tree, as_tree
 
 LEFT, RIGHT = 1, 2

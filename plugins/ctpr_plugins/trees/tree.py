@@ -117,4 +117,6 @@ def as_tree(value: Any) -> Tree:
         return value
     if callable(getattr(value, "label", None)):
         return Tree.from_nltk(value)
-    raise StructureError(f"{quoted(value)} is not a tree; is the structure or format the right one?")
+    raise StructureError(
+        f"{quoted(value)} is not a tree; is the structure or format the right one?"
+    )

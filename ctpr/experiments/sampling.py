@@ -1,0 +1,53 @@
+"""One pass over values, which counts every label and keeps a random few of the values."""
+
+import random
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import attrs
+
+from ctpr.errors import CtprError
+from ctpr.fitting import Census
+from ctpr.scheme import Scheme
+from ctpr.selection import Selection
+from ctpr.symbols import flatten
+
+
+@attrs.define
+class Reservoir:
+    """A uniform sample of a stream of unknown length."""
+
+    capacity: int
+    random: random.Random
+    kept: list[Any] = attrs.field(factory=list)
+    offered: int = 0
+
+    def offer(self, value: Any) -> None:
+        self.offered += 1
+        if len(self.kept) < self.capacity:
+            self.kept.append(value)
+        elif (slot := self.random.randrange(self.offered)) < self.capacity:
+            self.kept[slot] = value
+
+
+class Sample(NamedTuple):
+    values: list[Any]
+    population: int
+    censuses: list[Census]
+    """Of all the values, whatever their size: one for each scheme."""
+
+
+def draw_sample(
+    values: Iterable[Any], schemes: Sequence[Scheme], count: int, selection: Selection, seed: int
+) -> Sample:
+    if count < 1:
+        raise CtprError("the sample must have at least one value")
+    reservoir, censuses = Reservoir(count, random.Random(seed)), [Census() for _ in schemes]
+    for value in values:
+        for scheme, census in zip(schemes, censuses, strict=True):
+            census.add(scheme, symbols := flatten(scheme.structure, value))
+        if selection.wants(len(symbols)):
+            reservoir.offer(value)
+    if not reservoir.kept:
+        raise CtprError("no structure is of the size asked for")
+    return Sample(reservoir.kept, reservoir.offered, censuses)

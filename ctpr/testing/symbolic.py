@@ -1,0 +1,213 @@
+"""The laws of structures, formats, labelers and decoders."""
+
+import io
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from ctpr.codec import Codec
+from ctpr.errors import CtprError, InputError
+from ctpr.interfaces import Decoder, Format, Labeler, Position, Record, Structure
+from ctpr.registry import installed, resolve
+from ctpr.scheme import Scheme
+from ctpr.symbols import bindings, flatten
+from ctpr.testing import strategies
+from ctpr.testing.laws import check_travels, law
+
+Values = st.SearchStrategy[Any] | None
+
+_NEAR_ROOT = 3000
+
+
+def _ample(value: Any, structure: Structure, **options: Any) -> Codec:
+    size = len(flatten(structure, value))
+    return Codec.fit([value], structure, 96, min(256 + 128 * size, 16384), **options)
+
+
+def _inverts(codec: Codec, value: Any, decoder: str | Decoder = "auto") -> bool:
+    result = codec.decode(codec.encode(value), decoder)
+    return result.verified and codec.structure.equal(result.value, value)
+
+
+def check_structure(structure: str | Structure, values: Values = None) -> None:
+    """`values` is a strategy, by default that of the structure's `examples` method."""
+    chosen = resolve("structure", structure)
+    examples = chosen.examples() if values is None else values
+
+    @law(chosen, "each mark opens one position, and no two symbols share one", examples)
+    def _well_formed(value: Any) -> bool:
+        placed = list(bindings(chosen, flatten(chosen, value)))
+        return len(dict(placed)) == len(placed) and all(type(s[0]) is str for _, s in placed)
+
+    @law(chosen, "build(flatten(value)) is the value", examples)
+    def _invertible(value: Any) -> bool:
+        return bool(chosen.equal(chosen.build(flatten(chosen, value)), value))
+
+    @law(chosen, "equal values have the same symbols", examples)
+    def _canonical(value: Any) -> bool:
+        symbols = flatten(chosen, value)
+        return symbols == flatten(chosen, value) == flatten(chosen, chosen.build(symbols))
+
+    @law(chosen, "values that `equal` calls equal have the same symbols", examples, examples)
+    def _discerning(one: Any, other: Any) -> bool:
+        return not chosen.equal(one, other) or flatten(chosen, one) == flatten(chosen, other)
+
+    @law(chosen, "labels in the wrong places give a value or a CtprError", examples, st.randoms())
+    def _tolerant(value: Any, random: Any) -> bool:
+        symbols = flatten(chosen, value)
+        known = [label for label, _ in symbols] + list(chosen.own_labels[:5])
+        with suppress(CtprError):
+            flatten(chosen, chosen.build([(random.choice(known), marks) for _, marks in symbols]))
+        return True
+
+    @law(chosen, "decode(encode(value)) is the value, at ample dimensions", examples)
+    def _decodable(value: Any) -> bool:
+        return _inverts(_ample(value, chosen), value)
+
+    check_labeler(chosen.labeler, chosen)
+    check_travels(chosen)
+
+
+def check_format(
+    format: str | Format, values: Values = None, structure: str | Structure | None = None
+) -> None:
+    """`values` is a strategy, by default the structure's. The format may refuse some of them."""
+    chosen = resolve("format", format)
+    walk = resolve("structure", structure or chosen.structure)
+    batches = st.lists(walk.examples() if values is None else values, min_size=1, max_size=3)
+    accepted = []
+
+    def written(batch: list[Any]) -> str | None:
+        try:
+            chosen.write(iter(batch), stream := io.StringIO())
+        except CtprError:
+            return None
+        return stream.getvalue()
+
+    def read(text: str) -> list[Any]:
+        return list(chosen.read(io.StringIO(text, newline=None)))
+
+    @law(chosen, "what it writes reads back the same", batches)
+    def _invertible(batch: list[Any]) -> bool:
+        if (text := written(batch)) is None:
+            return True
+        accepted.append(text)
+        back = [record.value for record in read(text) if isinstance(record, Record)]
+        return len(back) == len(batch) and all(map(walk.equal, back, batch))
+
+    law(chosen, "it can write some of the values")(lambda: accepted)
+
+    @law(chosen, "any text gives records or an InputError", damaged(st.sampled_from(accepted)))
+    def _total(text: str) -> bool:
+        with suppress(InputError):
+            return all(isinstance(record, Record | InputError) for record in read(text))
+        return True
+
+    law(chosen, "its suffixes are in lower case, with a dot")(
+        lambda: all(s.startswith(".") and s == s.lower() for s in chosen.suffixes)
+    )
+    check_travels(chosen)
+
+
+@st.composite
+def damaged(draw: st.DrawFn, texts: st.SearchStrategy[str]) -> str:
+    """Texts with a few stretches removed, repeated or replaced."""
+    text = draw(texts)
+    for _ in range(draw(st.integers(1, 3))):
+        start = draw(st.integers(0, len(text)))
+        stop = draw(st.integers(start, min(start + 12, len(text))))
+        patch = (
+            st.just(text[start:stop] * 2)
+            | st.text('()[]{}<>"\\:,#/\t\n 01-.', max_size=3)
+            | st.text(max_size=3)
+        )
+        text = text[:start] + draw(patch) + text[stop:]
+    return text
+
+
+def check_labeler(labeler: str | Labeler, structure: str | Structure = "tree") -> None:
+    scheme = Scheme.choose(structure=structure, labeler=labeler)
+    chosen, walk = scheme.labeler, scheme.structure
+    owners: dict[str, Position] = {}
+
+    def label(position: Position) -> str | None:
+        try:
+            return chosen.label(position)
+        except CtprError:  # a labeler may have limits
+            return None
+
+    @law(
+        chosen, "a label is a string that depends on the position alone", strategies.positions(walk)
+    )
+    def _stateless(position: Position) -> bool:
+        return isinstance(label(walk.root), str) and label(position) == label(position)
+
+    def rival(position: Position) -> tuple[Position, Position]:
+        text = label(position)
+        return position if text is None else owners.setdefault(text, position), position
+
+    # Collisions are too sparse to meet by chance, so every label that is seen is remembered.
+    near = _positions_near_root(walk)
+    clashes = [pair for pair in map(rival, near) if pair[0] != pair[1]]
+    pairs = st.just(clashes[0]) if clashes else strategies.positions(walk).map(rival)
+
+    @law(chosen, "different positions get different labels", pairs)
+    def _injective(pair: tuple[Position, Position]) -> bool:
+        return bool(pair[0] == pair[1])
+
+    check_travels(chosen)
+
+
+def _positions_near_root(structure: Structure) -> list[Position]:
+    found = [structure.root]
+    for position in found:
+        if len(found) >= _NEAR_ROOT:
+            break
+        opened = (structure.step(position, 1 << bit) for bit in range(len(structure.marks)))
+        found += [each for each in opened if each is not None]
+    # Long runs of one mark, where indices gain digits.
+    for start in found[:8]:
+        for bit in range(len(structure.marks)):
+            position = start
+            for _ in range(130):
+                if (position := structure.step(position, 1 << bit)) is None:
+                    break
+                found.append(position)
+    return found
+
+
+def check_decoder(decoder: str | Decoder, structure: str | Structure | None = None) -> None:
+    """By default, on every installed structure that has examples."""
+    chosen = resolve("decoder", decoder)
+    structures = (
+        [resolve("structure", structure)]
+        if structure
+        else [
+            each
+            for each in installed().components("structure")
+            if type(each).examples is not Structure.examples
+        ]
+    )
+    cases = st.one_of([st.tuples(st.just(each), each.examples()) for each in structures])
+
+    @law(chosen, "it inverts every structure, at ample dimensions", cases)
+    def _invertible(case: tuple[Structure, Any]) -> bool:
+        return _inverts(_ample(case[1], case[0]), case[1], chosen)
+
+    @law(
+        chosen,
+        "it gives any tensor a result, and the same one each time",
+        cases,
+        st.integers(0, 99),
+    )
+    def _deterministic(case: tuple[Structure, Any], seed: int) -> bool:
+        codec = Codec.fit([case[1]], case[0], 8, 16)
+        tensor = codec.encode(case[1]) + np.random.default_rng(seed).normal(
+            0, seed / 50, codec.shape
+        )
+        one, other = (codec.decode(tensor, chosen, effort=0.005) for _ in range(2))
+        return one.symbols == other.symbols
+
+    check_travels(chosen)

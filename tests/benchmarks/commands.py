@@ -1,0 +1,49 @@
+"""Times whole commands, each in a process of its own."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+# A child starts with its parent's peak memory on record, so a small go-between measures it.
+GO_BETWEEN = """
+import resource, subprocess, sys
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode
+print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def run(*arguments, **environment):
+    """Seconds, and peak megabytes."""
+    command = [sys.executable, "-c", GO_BETWEEN, sys.executable, "-m", "ctpr", *map(str, arguments)]
+    start = time.perf_counter()
+    status, peak = map(int, subprocess.check_output(command, env=os.environ | environment).split())
+    assert status in (0, 1), arguments
+    return time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def scale(treebank):
+    def report(name, *arguments):
+        print("  {}: {:.0f} s, {:.0f} MB".format(name, *run(*arguments)))
+
+    # Few numbers keep ten copies small on disk. Every tree is still read, and counted in `fit`.
+    small = ["--filler-dim", 32, "--role-dim", 64, "--max-size", 30]
+    for name, copies, options in [("150×200", 1, []), ("32×64", 1, small), ("32×64", 10, small)]:
+        with tempfile.TemporaryDirectory() as folder:
+            store, paths = Path(folder) / "store", [treebank] * copies
+            report(f"encode, {name}, ×{copies}", "encode", *paths, "-o", store, *options)
+            report(f"decode, {name}, ×{copies}", "decode", store)
+            report(f"roundtrip, {name}, ×{copies}", "roundtrip", *paths, *options)
+
+
+def workers(treebank):
+    one_thread = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+    with tempfile.TemporaryDirectory() as folder:
+        store = Path(folder) / "store"
+        run(
+            "encode", treebank, "-o", store, "--filler-dim", 24, "--role-dim", 128, "--max-size", 99
+        )
+        one, two = (run("decode", store, "--workers", n, **one_thread)[0] for n in (1, 2))
+    print(f"  decode, 24×128, under 100 nodes: {one:.0f} s and {two:.0f} s: {one / two:.2f}×")
