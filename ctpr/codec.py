@@ -123,8 +123,11 @@ class Codec:
         """A float32 array of shape (count, filler_dim, role_dim)."""
         values = list(values)
         tensors = np.empty((len(values), *self.shape), np.float32)
-        for index, value in enumerate(values):
-            tensors[index] = self.encode(value)
+        size = min(self.scheme.batch_size, 8)  # so that the vectors stay in the processor's cache
+        for start in range(0, len(values), size):
+            book, rows = self.codebook(), slice(start, start + size)
+            numbered = [book.number(flatten(self.structure, value)) for value in values[rows]]
+            book.write_tensors(numbered, tensors[rows])
         return tensors
 
     def decode(self, tensor: Any, decoder: str | Decoder = "auto", effort: float = 1.0) -> Result:
@@ -150,6 +153,8 @@ class Codec:
     def filler(self, label: str, marks: int = 0) -> Array:
         """The filler vector of a known label with some marks."""
         table = self.codebook().symbols
+        if marks not in range(table.mark_mask + 1):
+            raise StructureError(f"{quoted(marks)} is not a combination of the structure's marks")
         return table.fillers(table.numbers([(label, marks)]))[0]
 
     def query(self, tensor: Any, position: Position, exact: bool = True) -> editing.Reading:

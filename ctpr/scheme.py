@@ -118,7 +118,7 @@ class Scheme:
     @property
     def batch_size(self) -> int:
         """How many tensors to work on at once: enough to share the work, and a few megabytes."""
-        return max(1, min(256, 2**22 // self.size, 2**16 // sum(self.vector_dims)))
+        return max(1, min(256, 2**23 // self.size, 2**17 // sum(self.vector_dims)))
 
     @property
     def pipeline(self) -> Pipeline:

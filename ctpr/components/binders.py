@@ -25,6 +25,9 @@ class TensorProduct:
     def bind(self, fillers: Array, roles: Array) -> Array:
         return fillers.T @ roles
 
+    def bind_into(self, fillers: Array, roles: Array, out: Array) -> None:
+        np.matmul(fillers.T, roles, out=out)
+
     def unbind(self, tensor: Array, roles: Array) -> Array:
         if len(roles) <= 4:  # BLAS would spend longer repacking the tensor than multiplying
             return (tensor @ roles[:, :, None])[:, :, 0]

@@ -95,7 +95,8 @@ def weigh_symbols(
         commonest = tier.signs is None and len(tier.symbols) <= 128
         doubtful = np.arange(k) if commonest else np.flatnonzero(reach > rival)
         work += len(doubtful) * len(tier.symbols) * (2 * d + 60)
-        for block, scores in tier.scores(scaled[doubtful]):
+        for block, scores in tier.products(scaled[doubtful]):
+            scores += tier.log_prior
             rows = doubtful[block]
             if crowding:
                 scores += np.column_stack([empty[rows], np.ones(len(rows), np.float32)]) @ [

@@ -74,8 +74,10 @@ def _decide_again(
     decided: dict[int, int] = {}
     tried: set[int] = set()
 
-    def decide(places: list[int], unbound: Array) -> None:
-        likeliest, scores, _, work = book.matcher.likeliest(unbound / noise, tiers)
+    def decide(places: list[int], unbound: Array, incumbents: Array | None = None) -> None:
+        likeliest, scores, _, work = book.matcher.likeliest(
+            unbound / noise, tiers, None, incumbents
+        )
         budget.spend(work.sum() + len(places) * (3 * residual.size + STEP_WORK / 10) + STEP_WORK)
         tried.update(places)
         for place, symbol, score in zip(places, likeliest.tolist(), scores.tolist(), strict=True):
@@ -83,7 +85,7 @@ def _decide_again(
                 decided[place] = symbol
 
     # Each position gets its own binding back, so only the others' mistakes intrude.
-    decide(positions, fillers + book.unbind(residual, roles))
+    decide(positions, fillers + book.unbind(residual, roles), np.array(symbols))
     room, frontier = size.most_nodes, [ROOT]
     while frontier and room > 0:
         room -= len(frontier)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ctpr import limits
 from ctpr.interfaces import Array
-from ctpr.space.matching import Matcher, Tier
+from ctpr.space.matching import SMALL_TIER, Matcher, Tier
 from ctpr.space.positions import ROOT
 from ctpr.space.search import Search
 
@@ -20,7 +20,6 @@ STEP_WORK = 3e6
 
 MIN_NOISE = 1e-6
 
-_SMALL_TIER = 1024
 _PROBE_NODES = 16
 
 
@@ -104,7 +103,7 @@ def walk(
     work_left = np.array([search.budget(PASS_SHARE).left for search in searches])
     text_limit = table.text_length + limits.MAX_POSITION_TEXT
     # Reading a large tier from memory is the main cost, so positions that need one wait together.
-    small_tiers = len(list(takewhile(lambda tier: len(tier.symbols) <= _SMALL_TIER, tiers))) or None
+    small_tiers = len(list(takewhile(lambda tier: len(tier.symbols) <= SMALL_TIER, tiers))) or None
     waiting: list[tuple[Array, ...]] = []
     decided: list[tuple[Array, ...]] = []
     owners, frontier = np.arange(count), np.full(count, ROOT)

@@ -1,12 +1,13 @@
 """A scheme's vectors, and the way from symbols to a tensor and back."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple, cast
 
 import attrs
+import numpy as np
 
 from ctpr import limits
 from ctpr.errors import LimitError
@@ -59,7 +60,7 @@ class Codebook:
             raise LimitError(
                 f"the value needs more bindings than the limit of {self.max_bindings:,}"
             )
-        return self.positions.place([marks for _, marks in symbols])
+        return self.positions.place(symbols)
 
     def read(self, bindings: Bindings) -> tuple[list[Symbol], bool]:
         """The structure's symbols for some bindings, and whether any spelling is well formed."""
@@ -73,11 +74,27 @@ class Codebook:
         fillers = self.symbols.fillers(bindings.symbols)
         return self.bind(fillers, self.positions.roles(bindings.positions))
 
+    def write_tensors(self, many: Sequence[Bindings], out: Array) -> None:
+        """The same as `tensor` for each, with fewer calls and, if the binder allows, no copy."""
+        fillers = self.symbols.fillers(_joined(each.symbols for each in many))
+        roles = self.positions.roles(_joined(each.positions for each in many))
+        bind_into, start = getattr(self.scheme.binder, "bind_into", None), 0
+        for each, tensor in zip(many, out, strict=True):
+            rows = slice(start, start := start + len(each.symbols))
+            if bind_into:
+                bind_into(fillers[rows], roles[rows], tensor)
+            else:
+                tensor[:] = self.bind(fillers[rows], roles[rows])
+
     def bind(self, fillers: Array, roles: Array) -> Array:
         return self.scheme.binder.bind(fillers, roles).reshape(self.scheme.shape)
 
     def unbind(self, tensor: Array, roles: Array) -> Array:
         return self.scheme.binder.unbind(tensor, roles)
+
+
+def _joined(lists: Iterable[list[int]]) -> Array:
+    return np.fromiter(chain.from_iterable(lists), np.intp)
 
 
 class Codebooks:

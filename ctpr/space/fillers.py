@@ -30,7 +30,6 @@ class FillerTable:
         if scheme.open_vocabulary:
             self.labels += [spelling.UNKNOWN, *spelling.BYTES]
         self._first_number = {label: i << self.mark_count for i, label in enumerate(self.labels)}
-        self._valid_marks = {marks: marks for marks in range(self.mark_mask + 1)}
 
     @cached_property
     def label_vectors(self) -> Array:
@@ -74,12 +73,16 @@ class FillerTable:
         return fillers
 
     def numbers(self, symbols: Iterable[SpeltSymbol]) -> list[int]:
-        first, valid = self._first_number, self._valid_marks
+        first = self._first_number
         try:
-            return [first[label] + valid[marks] for label, marks in symbols]
+            return [first[label] + marks for label, marks in symbols]
+        except TypeError as error:
+            raise StructureError(f"a label must be a string: {error}") from None
         except KeyError as error:
             if not isinstance(error.args[0], str):
-                raise StructureError(f"{quoted(error.args[0])} is not a label or marks") from None
+                raise StructureError(
+                    f"{quoted(error.args[0])} is not a string, as a label must be"
+                ) from None
             raise VocabularyError(
                 f"the label {quoted(error.args[0])} is not in the vocabulary. Add it with "
                 "codec.extend(values), or fit with open_vocabulary=True (--open-vocabulary)"

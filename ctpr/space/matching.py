@@ -16,9 +16,12 @@ import numpy as np
 from ctpr.interfaces import Array
 from ctpr.space.fillers import FillerTable
 
-_TIER_STARTS = (0, 128, 1024, 6144)
+SMALL_TIER = 1024
+
+_TIER_STARTS = (0, 128, SMALL_TIER, 6144)
 _UNSEEN_SHARE = 1e-4  # prior chance that a label has marks that it was never seen with
 _SCORES_AT_ONCE = 2**22
+_PIECE = 2560
 _ABRIDGED_LENGTH = 64
 
 
@@ -48,16 +51,13 @@ class Tier:
         """The tier's log prior, raised for seen symbols: they are worth a look at long odds."""
         return float(np.log(np.exp(self.log_prior).sum())) + (4 if self.signs is None else 0)
 
-    def scores(self, scaled: Array) -> Iterator[tuple[slice, Array]]:
-        """Log posteriors for rows of u / noise, a bounded block of rows at a time."""
+    def products(self, scaled: Array) -> Iterator[tuple[slice, Array]]:
+        """u·f / noise for rows of u / noise, a bounded block of rows at a time."""
         step = max(16, _SCORES_AT_ONCE // len(self.symbols))
         if self.signs is not None:
             scaled = scaled * self.signs
         for start in range(0, len(scaled), step):
-            rows = slice(start, start + step)
-            scores = scaled[rows] @ self.fillers.T
-            scores += self.log_prior
-            yield rows, scores
+            yield slice(start, start + step), scaled[start : start + step] @ self.fillers.T
 
 
 class Matcher:
@@ -111,8 +111,9 @@ class Matcher:
 
     @cached_property
     def seen_tiers(self) -> list[Tier]:
-        count = len(self._seen.symbols)
-        return _split(self._seen, [start for start in _TIER_STARTS if start < count])
+        """With the rare symbols in pieces that fit the cache, so that a find ends the scan."""
+        pieces = range(SMALL_TIER, len(self._seen.symbols), _PIECE)
+        return _split(self._seen, [*_TIER_STARTS[:2], *pieces])
 
     @cached_property
     def unseen_tiers(self) -> list[Tier]:
@@ -132,9 +133,9 @@ class Matcher:
 
     @cached_property
     def by_marks(self) -> list[Tier]:
-        """`seen_tiers`, split further so that the symbols of a tier share their marks."""
+        """The seen symbols, split so that those of a tier share their marks."""
         tiers = []
-        for tier in self.seen_tiers:
+        for tier in _split(self._seen, _TIER_STARTS):
             _, starts = np.unique(tier.symbols & self._table.mark_mask, return_index=True)
             tiers += _split(tier, starts.tolist())
         return tiers
@@ -165,20 +166,35 @@ class Matcher:
         root = np.hypot(strength, half)
         return root - half - half * np.log((root + half) / (2 * half))
 
-    def likeliest(self, scaled: Array, tiers: Sequence[Tier], first: int | None = None) -> Matches:
-        """The likeliest symbol for each row of u / noise, in all the tiers or only the `first`."""
-        symbols = np.full(len(scaled), tiers[0].symbols[0])
-        best = np.full(len(scaled), -np.inf, np.float32)
-        log_prior, work = np.zeros((2, len(scaled)))
+    def likeliest(
+        self,
+        scaled: Array,
+        tiers: Sequence[Tier],
+        first: int | None = None,
+        incumbents: Array | None = None,
+    ) -> Matches:
+        """The likeliest symbol for each row of u / noise, in all the tiers or only the `first`.
+
+        A good incumbent symbol saves scoring the tiers that could not beat it.
+        """
+        log_prior, work = np.zeros((2, len(scaled)), np.float32)
+        if incumbents is None:
+            symbols = np.full(len(scaled), tiers[0].symbols[0])
+            best = np.full(len(scaled), -np.inf, np.float32)
+        else:
+            symbols, log_prior = incumbents.copy(), self.log_prior[incumbents]
+            best = np.einsum("kd,kd->k", scaled, self.fillers(incumbents)) + log_prior
         promise = self.promise(scaled)
         for tier in tiers[:first]:
             doubtful = np.flatnonzero(promise + tier.log_reach > best)
             if not len(doubtful):
                 continue
             work[doubtful] += tier.fillers.size
-            for block, scores in tier.scores(scaled[doubtful]):
-                columns = scores.argmax(axis=1)
-                peaks = scores[np.arange(len(scores)), columns]
+            for block, scores in tier.products(scaled[doubtful]):
+                # Within a large tier priors hardly differ, so only the winner gets its own.
+                weighed = len(tier.symbols) <= SMALL_TIER
+                columns = (scores + tier.log_prior if weighed else scores).argmax(axis=1)
+                peaks = scores[np.arange(len(scores)), columns] + tier.log_prior[columns]
                 better = peaks > best[doubtful[block]]
                 rows = doubtful[block][better]
                 symbols[rows], best[rows] = tier.symbols[columns[better]], peaks[better]
@@ -191,5 +207,7 @@ class Matcher:
 def _split(tier: Tier, starts: Sequence[int]) -> list[Tier]:
     return [
         Tier(tier.symbols[start:stop], tier.fillers[start:stop], tier.log_prior[start:stop])
-        for start, stop in pairwise([*starts, len(tier.symbols)])
+        for start, stop in pairwise(
+            [*(s for s in starts if s < len(tier.symbols)), len(tier.symbols)]
+        )
     ]

@@ -1,7 +1,7 @@
 """Numbers the positions met so far, and keeps their roles."""
 
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -18,6 +18,7 @@ CACHE_BYTES = 320 * 2**20
 
 _ENTRY_BYTES = 200  # Python's share of a position, besides its role
 _BYTES_PER_CHARACTER = 8  # a path keeps about a pointer for each character of its label
+_END = 2**62  # after a value's last position, and out of every table's range
 _UNOPENED = 0  # as a successor, which the root never is
 
 
@@ -41,6 +42,9 @@ class PositionTable:
             [bit for bit in reversed(range(self._mark_count)) if marks >> bit & 1]
             for marks in range(1 << self._mark_count)
         ]
+        self._lowest = {marks: bits[-1] for marks, bits in enumerate(self._bits_of) if marks}
+        self._higher = {marks: bits[:-1] for marks, bits in enumerate(self._bits_of)}
+        self._text_limit = 0
         self.text_length = 0
         """The length of all the position labels made so far."""
         self._add(scheme.structure.root)
@@ -73,26 +77,25 @@ class PositionTable:
             )
         return openers[found != _UNOPENED], found[found != _UNOPENED]
 
-    def place(self, marks_in_preorder: Iterable[int]) -> list[int]:
-        """The position of each symbol of a value."""
-        numbers, waiting = [], [ROOT]
-        links, count, bits_of = self._links, self._mark_count, self._bits_of
-        text_limit = self.text_length + limits.MAX_POSITION_TEXT
+    def place(self, symbols: Sequence[tuple[object, int]]) -> list[int]:
+        """The position of each symbol of a value. This loop is much of the cost of encoding."""
+        numbers: list[int] = []
+        waiting, number = [_END], ROOT
+        count, lowest, higher = self._mark_count, self._lowest, self._higher
+        self._text_limit = self.text_length + limits.MAX_POSITION_TEXT
         try:
-            for marks in marks_in_preorder:
-                numbers.append(number := waiting.pop())
-                for bit in bits_of[marks]:
-                    if not (successor := links[number * count + bit]):
-                        successor, links = self._open(number, bit), self._links
-                        if self.text_length > text_limit:
-                            raise LimitError(
-                                "the value is too deep for its size: its position labels pass "
-                                f"the limit of {limits.MAX_POSITION_TEXT:,} characters"
-                            )
-                    waiting.append(successor)
-        except (IndexError, TypeError):
+            for _, marks in symbols:
+                numbers.append(number)
+                if not marks:
+                    number = waiting.pop()
+                    continue
+                for bit in higher[marks]:
+                    waiting.append(self._links[number * count + bit] or self._follow(number, bit))
+                bit = lowest[marks]
+                number = self._links[number * count + bit] or self._follow(number, bit)
+        except (LookupError, TypeError, ValueError):
             raise inconsistent(self._scheme.structure) from None
-        if waiting:
+        if number != _END:
             raise inconsistent(self._scheme.structure)
         return numbers
 
@@ -127,6 +130,14 @@ class PositionTable:
         if self._keys_without_roles:
             self._draw_roles()
         return len(set(map(self._fingerprints.__getitem__, numbers))) == len(numbers)
+
+    def _follow(self, number: int, bit: int) -> int:
+        if self.text_length > self._text_limit:
+            raise LimitError(
+                "the value is too deep for its size: its position labels pass the limit of "
+                f"{limits.MAX_POSITION_TEXT:,} characters"
+            )
+        return self._open(number, bit)
 
     def _open(self, number: int, bit: int) -> int:
         position = self._positions[number]

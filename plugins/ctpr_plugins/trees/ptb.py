@@ -1,6 +1,7 @@
 """Penn Treebank brackets."""
 
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, TextIO
@@ -103,7 +104,9 @@ class PennTreebank:
                             else InputError("the tree is empty", start)
                         )
                 else:
-                    word, has_text = _ESCAPE.sub(r"\1", token) if self.escapes else token, True
+                    # One object for each label saves memory, and speeds up looking it up.
+                    word = sys.intern(_ESCAPE.sub(r"\1", token) if self.escapes else token)
+                    has_text = True
                     if wants_label:
                         labels[-1] = word
                     else:

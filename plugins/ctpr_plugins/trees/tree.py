@@ -16,16 +16,17 @@ WORD = -1
 """In a listing of nodes, the number of children that a word has."""
 
 
-def _children(children: Iterable[Node]) -> tuple[Node, ...]:
-    return (children,) if isinstance(children, str) else tuple(children)
-
-
-@attrs.frozen(eq=False, repr=False)
+@attrs.frozen(eq=False, repr=False, init=False, weakref_slot=False)
 class Tree:
     """A label and its children, each a `Tree` or a word: `Tree("NP", [Tree("NN", ["rain"])])`."""
 
     label: str
-    children: tuple[Node, ...] = attrs.field(default=(), converter=_children)
+    children: tuple[Node, ...]
+
+    def __init__(self, label: str, children: Iterable[Node] = ()) -> None:
+        # Straight to the slots, which is twice as fast as the initialiser of a frozen class.
+        _set_label(self, label)
+        _set_children(self, (children,) if type(children) is str else tuple(children))
 
     def preorder(self) -> Iterator[tuple[str, int]]:
         """Each node's label and number of children, or `WORD`."""
@@ -82,6 +83,8 @@ class Tree:
         nodes = list(islice(self.preorder(), 200))
         return f"<Tree {bracketed(nodes)}{' ...' * (len(nodes) == 200)}>"
 
+
+_set_label, _set_children = (vars(Tree)[name].__set__ for name in ("label", "children"))
 
 GAP = Tree("")
 """Stands in for the missing left child of a binary tree, and is written `()`."""
