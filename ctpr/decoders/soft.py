@@ -5,6 +5,7 @@ import attrs
 import numpy as np
 
 from ctpr import limits
+from ctpr.blas import one_thread
 from ctpr.decoders.beliefs import measure_scale, pass_messages, unbind_softly, weigh_symbols
 from ctpr.decoders.candidates import Candidates
 from ctpr.decoders.crowding import find_crowding
@@ -48,8 +49,9 @@ class Soft:
 
     def decode(self, searches: Sequence[Search]) -> None:
         if searches := [search for search in searches if not search.settled]:
-            for search, size in zip(searches, estimate_sizes(searches), strict=True):
-                _SoftSearch(search, size).run()
+            with one_thread:  # a last bit can grow, over many rounds, into another guess
+                for search in searches:
+                    _SoftSearch(search, estimate_sizes([search])[0]).run()
 
 
 class _SoftSearch:

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from ctpr import limits
+from ctpr.blas import one_thread
 from ctpr.errors import LimitError
 from ctpr.interfaces import Array, Symbol
 from ctpr.scheme import Scheme
@@ -72,19 +73,21 @@ class Codebook:
 
     def tensor(self, bindings: Bindings) -> Array:
         fillers = self.symbols.fillers(bindings.symbols)
-        return self.bind(fillers, self.positions.roles(bindings.positions))
+        with one_thread:
+            return self.bind(fillers, self.positions.roles(bindings.positions))
 
     def write_tensors(self, many: Sequence[Bindings], out: Array) -> None:
         """The same as `tensor` for each, with fewer calls and, if the binder allows, no copy."""
         fillers = self.symbols.fillers(_joined(each.symbols for each in many))
         roles = self.positions.roles(_joined(each.positions for each in many))
         bind_into, start = getattr(self.scheme.binder, "bind_into", None), 0
-        for each, tensor in zip(many, out, strict=True):
-            rows = slice(start, start := start + len(each.symbols))
-            if bind_into:
-                bind_into(fillers[rows], roles[rows], tensor)
-            else:
-                tensor[:] = self.bind(fillers[rows], roles[rows])
+        with one_thread:
+            for each, tensor in zip(many, out, strict=True):
+                rows = slice(start, start := start + len(each.symbols))
+                if bind_into:
+                    bind_into(fillers[rows], roles[rows], tensor)
+                else:
+                    tensor[:] = self.bind(fillers[rows], roles[rows])
 
     def bind(self, fillers: Array, roles: Array) -> Array:
         return self.scheme.binder.bind(fillers, roles).reshape(self.scheme.shape)

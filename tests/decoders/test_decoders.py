@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ctpr
+from ctpr import testing
+from ctpr.decoders.beliefs import IMPOSSIBLE, NOWHERE, pass_messages
+from ctpr_plugins.trees import Tree
+
+DECODERS = ["auto", "breadth-first", "feedback", "soft"]
+STRUCTURES = ["tree", "binary-tree", "sequence", "graph", "dependency", "json"]
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+@pytest.mark.parametrize("structure", STRUCTURES)
+def test_every_decoder_inverts_every_structure(decoder, structure):
+    testing.check_decoder(decoder, structure)
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+@pytest.mark.parametrize("binder", ["tensor", "scrambled", "convolution", "hadamard"])
+def test_every_decoder_works_with_every_binder(trees, decoder, binder):
+    codec = ctpr.Codec.fit(trees, filler_dim=32, role_dim=256, binder=binder)
+    results = codec.decode_batch(codec.encode_batch(trees[:5]), decoder)
+    assert [result.value for result in results] == trees[:5]
+    assert all(result.verified for result in results)
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_a_label_works_with_marks_it_was_never_seen_with(codec, decoder):
+    tree = Tree("ferry", ["S", Tree("dawn", ["NP", "VP"]), Tree("heron")])
+    result = codec.decode(codec.encode(tree), decoder)
+    assert result.verified
+    assert result.value == tree
+
+
+@given(testing.values("tree"), st.integers(2, 24), st.integers(6, 48))
+def test_auto_is_exact_wherever_breadth_first_is(tree, filler_dim, role_dim):
+    codec = ctpr.Codec.fit([tree], filler_dim=filler_dim, role_dim=role_dim)
+    paper, auto = (codec.decode(codec.encode(tree), d, 0.05) for d in ("breadth-first", "auto"))
+    assert auto.value == tree or paper.value != tree
+
+
+def test_the_ladder_goes_past_the_papers_decoder(trees):
+    codec = ctpr.Codec.fit(trees, filler_dim=16, role_dim=96)
+    tensor = codec.encode(trees[-1])
+    assert not codec.decode(tensor, "breadth-first").verified
+    assert codec.decode(tensor).value == trees[-1]
+
+
+def test_one_symbol_many_times_over():
+    tree = Tree("LIST", [Tree("ITEM", [f"w{index % 9}"]) for index in range(90)])
+    codec = ctpr.Codec.fit([tree])
+    assert codec.decode(codec.encode(tree)).verified
+
+
+DISTORTIONS = {
+    "noise": lambda t: t + np.random.default_rng(0).normal(0, np.sqrt(np.mean(t**2)), t.shape),
+    "tenth": lambda t: t / 10,
+    "half": lambda t: t / 2,
+    "tenfold": lambda t: t * 10,
+    "enormous": lambda t: t.astype(float) * 1e100,
+    "tiny": lambda t: t * 1e-20,
+    "int8": lambda t: np.round(t / np.abs(t).max() * 127).astype(np.int8),
+}
+
+
+@pytest.mark.parametrize("name", DISTORTIONS)
+def test_a_distorted_tensor_is_guessed_but_not_verified(codec, trees, name):
+    results = codec.decode_batch(map(DISTORTIONS[name], codec.encode_batch(trees)))
+    assert [result.value for result in results] == trees
+    assert not any(result.verified for result in results)
+
+
+def test_float16_verifies(codec, trees):
+    assert all(r.verified for r in codec.decode_batch(codec.encode_batch(trees).astype(np.float16)))
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+@pytest.mark.parametrize("level", [0, 1e-40, 1, 3e38])
+def test_any_tensor_ends_with_the_same_unverified_guess(codec, decoder, level):
+    tensor = (np.random.default_rng(0).uniform(-1, 1, codec.shape) * level).astype(np.float32)
+    one, other = (codec.decode(tensor, decoder, effort=0.02) for _ in range(2))
+    assert not one.verified
+    assert isinstance(one.value, Tree)
+    assert one == other
+
+
+def test_effort_bounds_the_work(trees):
+    codec = ctpr.Codec.fit(trees, filler_dim=16, role_dim=96)
+    assert not codec.decode(codec.encode(trees[-1]), effort=1e-4).verified
+    for effort in (0, -1, float("nan"), float("inf"), "much"):
+        with pytest.raises(ctpr.CtprError, match="effort"):
+            codec.decode(codec.encode(trees[0]), effort=effort)
+
+
+def test_a_child_is_evidence_for_its_parents_mark():
+    # One mark. The root slightly prefers not to have it, but its successor is plainly there.
+    log_odds = np.array([[1.0, 0.0], [5.0, -50.0]])
+    levels = [slice(0, 1), slice(1, 2)]
+    posterior = pass_messages(log_odds, np.array([[1], [NOWHERE]]), levels)
+    assert posterior.exists == pytest.approx([1, np.exp(5) / (np.exp(5) + np.exp(1))])
+    alone = pass_messages(log_odds[:1], np.array([[IMPOSSIBLE]]), levels[:1])
+    assert alone.opens[0, 0] == 0
