@@ -116,7 +116,7 @@ class Store:
             return np.array([self[each] for each in wanted]).reshape(-1, *self.codec.shape)
         if not -self._count <= (index := operator.index(index)) < self._count:
             raise OutOfRangeError(
-                f"{self.path} has {self._count:,} tensors, counted from 0, so none is number {index}"
+                f"{self.path} has {self._count:,} tensors, counted from 0: none is number {index}"
             )
         return self.file.read(index % self._count, index % self._count + 1)[0]
 

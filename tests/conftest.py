@@ -1,12 +1,9 @@
 import os
 from pathlib import Path
 
-# Tests run side by side on small arrays, where BLAS threads only get in each other's way.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-os.environ.setdefault("OMP_NUM_THREADS", "1")
-
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 from typer.testing import CliRunner
 
 import ctpr
@@ -18,6 +15,15 @@ common = {"deadline": None, "database": None, "suppress_health_check": list(Heal
 settings.register_profile("quick", max_examples=30, derandomize=True, **common)
 settings.register_profile("thorough", max_examples=600, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """Tests run side by side on small arrays, where BLAS threads get in each other's way."""
+    import numpy  # noqa: F401 (only a library that is loaded can be limited)
+
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    threadpool_limits(1)
 
 
 @pytest.fixture(scope="session")

@@ -35,10 +35,11 @@ def test_masc(data):
     assert misses([Tree("S", sample(100, 100, 10))], binder=resolve("binder", "scrambled")) == 0
 
 
-def test_odd_copies_of_masc(data):
-    assert list(ctpr.read(data / "masc-odd/117CWL009.mrg")) == list(
-        ctpr.read(data / "masc/117CWL009.mrg")
-    )
+def test_odd_copies_of_masc(data, save):
+    odd = data / "masc-odd/117CWL009.mrg"
+    plain = save("plain.mrg", odd.read_text(encoding="utf-8").replace("\xa0", " "))
+    assert plain.read_bytes() != odd.read_bytes()
+    assert list(ctpr.read(odd)) == list(ctpr.read(plain)) != []
     with pytest.raises(ctpr.InputError, match=r"ch5\.mrg, line 297"):
         list(ctpr.read(data / "masc-odd/ch5.mrg"))
     kept = list(ctpr.read(data / "masc-odd/ch5.mrg", skip_bad=True))

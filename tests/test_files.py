@@ -7,11 +7,13 @@ from ctpr_plugins.trees import Tree
 
 SAMPLES = {
     "a.mrg": "( (S (NP café)\n     (VP 走る)) )\n\n(S x)\n",
-    "a.conllu": "# text = é\n1\té\t_\tX\t_\t_\t0\troot\t_\t_\n\n1\tb\t_\tX\t_\t_\t0\troot\t_\t_\n\n",
+    "a.conllu": "# text = é\n1\té\t_\tX\t_\t_\t0\troot\t_\t_\n\n"
+    "1\tb\t_\tX\t_\t_\t0\troot\t_\t_\n\n",
     "a.amr": "# ::id 1\n(a / café\n   :mod (b / big))\n\n(c / cat)\n",
     "a.json": '{\n  "é": [1, 2]\n}\n',
     "a.jsonl": '{"é": 1}\n[2]\n',
-    "a.graphml": '<?xml version="1.0"?>\n<graphml>\n<graph edgedefault="directed">\n<node id="é"/>\n</graph></graphml>\n',
+    "a.graphml": '<?xml version="1.0"?>\n<graphml>\n<graph edgedefault="directed">\n'
+    '<node id="é"/>\n</graph></graphml>\n',
 }
 WAYS = {
     "byte-order mark": lambda text: "\ufeff" + text,

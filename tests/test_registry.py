@@ -130,7 +130,8 @@ def test_starting_up_loads_nothing_heavy(code):
 
 
 LAYERS = [
-    "errors limits extras interfaces hookspecs settings registry batches selection symbols text atomic",
+    "errors limits extras interfaces hookspecs settings registry batches selection symbols "
+    "text atomic blas",
     "roles components vocabulary scheme tensors space decoders",
     "sources files word_vectors fitting codec_file decoding editing codec",
     "display plotting drawing scoring storage store jobs experiments torch testing",

@@ -87,6 +87,6 @@ def test_another_process_gives_the_same_tensors(sample, codec, trees):
         "sys.stdout.buffer.write(ctpr.Codec.fit(trees).encode_batch(trees).tobytes())"
     )
     for seed in ("1", "2"):
-        environment = os.environ | {"PYTHONHASHSEED": seed}
+        environment = os.environ | {"PYTHONHASHSEED": seed, "OPENBLAS_NUM_THREADS": seed}
         output = subprocess.check_output([sys.executable, "-c", script, sample], env=environment)
         assert output == codec.encode_batch(trees).tobytes()

@@ -59,9 +59,7 @@ def plan(
         print(json.dumps(attrs.asdict(found)))
         return
     print(f"--filler-dim {found.filler_dim} --role-dim {found.role_dim}")
-    print(
-        f"exact: at least {found.exact:.2%} of a sample of {found.sample:,} from {found.population:,}"
-    )
+    print(f"exact: at least {found.exact:.2%} of {found.sample:,} drawn from {found.population:,}")
     print(f"each: {found.bytes:,} bytes in float32, {1000 * found.seconds:.1f} ms to decode")
 
 

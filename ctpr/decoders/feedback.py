@@ -35,6 +35,12 @@ class Feedback:
             findings = walk(searches, sizes, matcher, matcher.seen_tiers)
             for search, found, size in zip(searches, findings, sizes, strict=True):
                 refine(search, search.propose(found.choice()), size, search.budget(PASS_SHARE))
+        # What is light and still unsolved may be made of labels with marks that they never had.
+        if searches := [s for s in searches if not s.settled and s.energy < most / 2]:
+            sizes = [Size.at(search, 1.0) for search in searches]
+            findings = walk(searches, sizes, matcher, matcher.by_frequency)
+            for search, found in zip(searches, findings, strict=True):
+                search.propose(found.choice())
 
 
 def refine(search: Search, guess: Guess, size: Size, budget: Budget) -> None:

@@ -4,7 +4,7 @@ import logging
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Protocol, TypeVar
 
 import attrs
@@ -48,7 +48,10 @@ class _Sealed:
 
 def _collect(codec: Codec, sealed: _Sealed) -> _Sealed:
     task, argument = sealed.content
-    return _Sealed(list(task(codec, argument)))
+    with suppress(RecursionError):
+        return _Sealed(list(task(codec, argument)))
+    # Dask cannot send so long a traceback, and its client would wait for ever.
+    raise CtprError("a plugin recursed too deeply on a worker")
 
 
 @attrs.frozen

@@ -75,6 +75,9 @@ class Verifier:
         roles = scheme.pipeline.vectors([b"%d" % i for i in range(257)], scheme.vector_dims[1])
         if isinstance(scheme.binder, OuterBinder):
             roles = scheme.binder.factors(roles, scheme.role_dim)[1]
+        else:  # the binder may use only part of a role, such as its signs
+            probe = scheme.pipeline.vectors([b""], scheme.size).reshape(scheme.shape)
+            roles = scheme.binder.unbind(probe, roles)
         free_coordinates = roles.shape[1] - 1  # unit length fixes the last
         resolution = 0.05 / np.sqrt(roles.shape[1])
         agreement = (np.count_nonzero(np.abs(np.diff(roles, axis=0)) < resolution) + 1) / roles.size

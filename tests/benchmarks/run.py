@@ -193,6 +193,5 @@ if __name__ == "__main__":
     for section in sys.argv[2:] or SECTIONS:
         print(f"{section}: {getattr(benchmark, section).__doc__}")
         getattr(benchmark, section)()
-    print(
-        f"wrong results marked verified: {benchmark.verified[False]} of {benchmark.verified.total():,}"
-    )
+    verified = benchmark.verified
+    print(f"wrong results marked verified: {verified[False]} of {verified.total():,}")

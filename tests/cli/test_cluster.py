@@ -42,7 +42,7 @@ SABOTEUR = """
 import os, signal
 from ctpr.codec import Codec
 
-encode = Codec.encode_symbols
+encode = globals().get("encode", Codec.encode_symbols)  # Dask loads this twice
 
 def encode_or_die(self, symbols):
     if ("n100", 0) in symbols and not os.path.exists({marker!r}):
