@@ -124,6 +124,7 @@ def test_extending_keeps_earlier_tensors(trees):
 
 @pytest.mark.parametrize("structure", STRUCTURES)
 @given(data=st.data())
+@pytest.mark.slow
 def test_an_open_vocabulary_spells_what_it_lacks(structure, data):
     known, new = data.draw(testing.values(structure)), data.draw(testing.values(structure))
     codec = ctpr.Codec.fit([known], structure, 64, 2048, open_vocabulary=True)

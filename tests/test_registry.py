@@ -60,6 +60,7 @@ def test_broken_plugins_are_reported_and_the_rest_work(plugin, sample):
         assert text in result.stderr
 
 
+@pytest.mark.slow
 def test_an_outside_plugin_in_a_store_an_ablation_and_workers(plugin, sample, tmp_path):
     environment, store = plugin("my-hashers", hasher("mine")), tmp_path / "store"
     assert (

@@ -78,6 +78,7 @@ def test_a_dataset_with_workers(store, start):
     assert np.array_equal(loaded, ctpr.Store(store)[:])
 
 
+@pytest.mark.slow
 def test_the_example_learns(root):
     output = subprocess.check_output(
         [sys.executable, root / "examples/passive.py", "700"], text=True

@@ -14,6 +14,7 @@ STRUCTURES = ["tree", "binary-tree", "sequence", "graph", "dependency", "json"]
 
 @pytest.mark.parametrize("decoder", DECODERS)
 @pytest.mark.parametrize("structure", STRUCTURES)
+@pytest.mark.slow
 def test_every_decoder_inverts_every_structure(decoder, structure):
     testing.check_decoder(decoder, structure)
 

@@ -67,6 +67,7 @@ def test_reproduce(cli, save, sample, trees, tmp_path):
     assert "1.000 (" in report.partition("Recursive roles invert exactly")[2].splitlines()[0]
 
 
+@pytest.mark.slow
 def test_reproduce_names_what_it_skips_and_is_seeded(tmp_path):
     report = experiments.reproduce(tmp_path / "a", quick=True)
     assert report.count("Skipped: it needs --") == 3
@@ -134,6 +135,7 @@ def test_what_cannot_work_is_refused_before_the_run(trees, options):
     assert not steps
 
 
+@pytest.mark.slow
 def test_a_plan_holds_on_fresh_data_and_is_not_wasteful():
     random = np.random.default_rng(0)
     values = [
