@@ -1,0 +1,91 @@
+"""Runs the manual's examples, page by page, each in a folder of its own."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), ROOT / "examples/README.md"]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+FENCED = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page, language):
+    return [text for kind, text in FENCED.findall(page.read_text("utf-8")) if kind == language]
+
+
+def having(language):
+    pages = [page for page in PAGES if page != TUTORIAL and blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def run_console(page, environment=os.environ):
+    """Each command must succeed, and print what the page shows after it, if anything."""
+    for entry in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
+        command, _, shown = entry.partition("\n")
+        done = subprocess.run(
+            [sys.executable, "-m", *shlex.split(command)],
+            capture_output=True,
+            encoding="utf-8",
+            env={**environment, "PYTHONUTF8": "1"},
+        )
+        assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+        assert not shown or done.stdout.split() == shown.split(), command
+
+
+@pytest.fixture
+def in_a_clone(tmp_path, monkeypatch, sample):
+    (tmp_path / "examples").mkdir()
+    shutil.copy(sample, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+@having("python")
+def test_python_examples(page, in_a_clone):
+    if page.stem == "torch":
+        pytest.importorskip("torch")
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": __name__})
+
+
+@pytest.mark.slow
+@having("console")
+def test_commands(page, in_a_clone):
+    run_console(page)
+
+
+@pytest.mark.slow
+def test_tutorial(tmp_path, monkeypatch, plugin):
+    files = {}
+    for text in blocks(TUTORIAL, "toml") + blocks(TUTORIAL, "python"):
+        name = text.splitlines()[0].removeprefix("# ")
+        files[name] = files.get(name, "") + text
+    project = tomllib.loads(files["pyproject.toml"])["project"]
+    [(entry, module)] = project["entry-points"]["ctpr"].items()
+    monkeypatch.chdir(tmp_path)
+    Path("test_terms.py").write_text(files["test_terms.py"])
+    Path("facts.terms").write_text(*blocks(TUTORIAL, "text"))
+    run_console(TUTORIAL, plugin(project["name"], files[f"{module}.py"], entry))
+
+
+def prose(page):
+    return FENCED.sub("", page.read_text("utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
