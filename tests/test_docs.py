@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -48,10 +49,12 @@ def in_a_clone(tmp_path, monkeypatch, sample):
 
 
 @having("python")
-def test_python_examples(page, in_a_clone):
+def test_python_examples(page, in_a_clone, monkeypatch):
     if page.stem == "torch":
         pytest.importorskip("torch")
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": __name__})
+    module = ModuleType("example")
+    monkeypatch.setitem(sys.modules, "example", module)  # so that its classes can be pickled
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), vars(module))
 
 
 @pytest.mark.slow
