@@ -33,7 +33,7 @@ def fit(vectors, words=(*WORDS, "other"), **options):
         ("glove.txt", TEXT),
         ("word2vec.vec", "4 3\n" + TEXT),
         ("windows.txt", "\ufeff4 3\r\n" + TEXT.replace("\n", " \r\n") + "\r\n"),
-        ("glove.txt.gz", gzip.compress(TEXT.encode())),
+        ("glove.txt.gz", gzip.compress(TEXT.encode(), mtime=0)),
         ("first-has-spaces.txt", TEXT.split("\n", 1)[1] + TEXT.split("\n")[0]),
     ],
 )
