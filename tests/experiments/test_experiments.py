@@ -26,6 +26,7 @@ def test_intervals():
     assert crossing([1, 2], curve, 0.1) == (1.5, 1.25, math.inf)
 
 
+@pytest.mark.slow
 def test_reproduce(cli, save, sample, trees, tmp_path):
     sentences = save("s.txt", "".join(" ".join(tree.words()) + "\n" for tree in trees))
     words = sorted(set(sentences.read_text(encoding="utf-8").split()))
