@@ -138,7 +138,8 @@ def encode(
         )
         with progress("encoding", corpus.count) as advance:
             tasks.encode(corpus, codec, output, dtype, overwrite, runner, advance)
-    tell(f"wrote {corpus.count:,} tensors of {codec.filler_dim}×{codec.role_dim} to {output}")
+    noun = "tensor" if corpus.count == 1 else "tensors"
+    tell(f"wrote {corpus.count:,} {noun} of {codec.filler_dim}×{codec.role_dim} to {output}")
 
 
 def decode(

@@ -72,7 +72,7 @@ def test_the_librarys_own_sentences():
         (sentence((1, "a", -1)), "line 3: the head '-1'"),
         (sentence((1, "a", 0), (1, "b", 0)), "line 4: .*blank line"),
         (sentence((1, "a", 0), ("x", "b", 0)), "line 4: the id 'x'"),
-        ("1\ta\tb\n\n", "line 3: .*3 columns"),
+        ("1\ta\tb\n\n", "line 3: .*10 columns.* has 3"),
     ],
 )
 def test_bad_sentences(save, bad, message):

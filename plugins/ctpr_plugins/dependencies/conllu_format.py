@@ -103,7 +103,7 @@ def _rows(lines: list[tuple[int, str]]) -> list[Row]:
         fields = re.split("\t" if "\t" in text.strip() else " {2,}", text.strip())
         if len(fields) != len(COLUMNS):
             raise InputError(
-                f"the line has {len(fields)} columns, and CoNLL-U has 10, apart by tabs", number
+                f"CoNLL-U has 10 columns, apart by tabs, and this line has {len(fields)}", number
             )
         rows.append(
             {c: field if field.strip() else BLANK for c, field in zip(COLUMNS, fields, strict=True)}
