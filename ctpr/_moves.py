@@ -10,9 +10,46 @@ MOVES: dict[str, list[str]] = {
     "ctpr.batches": ["ctpr._util.batches"],
     "ctpr.blas": ["ctpr._util.blas"],
     "ctpr.codec_file": ["ctpr.encoding.codec_file"],
-    "ctpr.decoders.beliefs": ["ctpr.decoders.soft.unbinding", "ctpr.decoding.messages"],
-    "ctpr.decoders.candidates": ["ctpr.decoders.soft.candidates"],
-    "ctpr.decoders.crowding": ["ctpr.decoding.crowding"],
+    "ctpr.decoders": ["ctpr.decoding.methods"],
+    "ctpr.decoders.beliefs": [
+        "ctpr.decoding.methods.soft.unbinding",
+        "ctpr.decoding.model.messages",
+    ],
+        "ctpr.decoding.methods.soft.unbinding",
+        "ctpr.decoding.model.messages",
+    ],
+    "ctpr.decoders.candidates": ["ctpr.decoding.methods.soft.candidates"],
+    "ctpr.decoders.crowding": ["ctpr.decoding.model.crowding"],
+    "ctpr.decoders.auto": ["ctpr.decoding.methods.auto"],
+    "ctpr.decoders.breadth_first": ["ctpr.decoding.methods.breadth_first"],
+    "ctpr.decoders.feedback": ["ctpr.decoding.methods.feedback"],
+    "ctpr.decoders.prediction": ["ctpr.decoding.methods.prediction"],
+    "ctpr.decoders.prediction.choices": ["ctpr.decoding.methods.prediction.choices"],
+    "ctpr.decoders.prediction.decoder": ["ctpr.decoding.methods.prediction.decoder"],
+    "ctpr.decoders.prediction.lattice": ["ctpr.decoding.methods.prediction.lattice"],
+    "ctpr.decoders.prediction.outlook": ["ctpr.decoding.methods.prediction.outlook"],
+    "ctpr.decoders.prediction.ranking": ["ctpr.decoding.methods.prediction.ranking"],
+    "ctpr.decoders.prediction.symptoms": ["ctpr.decoding.methods.prediction.symptoms"],
+    "ctpr.decoders.soft": ["ctpr.decoding.methods.soft"],
+    "ctpr.decoders.soft.candidates": ["ctpr.decoding.methods.soft.candidates"],
+    "ctpr.decoders.soft.decoder": ["ctpr.decoding.methods.soft.decoder"],
+    "ctpr.decoders.soft.rounds": ["ctpr.decoding.methods.soft.rounds"],
+    "ctpr.decoders.soft.unbinding": ["ctpr.decoding.methods.soft.unbinding"],
+    "ctpr.decoders.solve": ["ctpr.decoding.methods.solve"],
+    "ctpr.decoders.solve.attempt": ["ctpr.decoding.methods.solve.attempt"],
+    "ctpr.decoders.solve.rounds": ["ctpr.decoding.methods.solve.rounds"],
+    "ctpr.decoders.solve.scouting": ["ctpr.decoding.methods.solve.scouting"],
+    "ctpr.decoders.walk": ["ctpr.decoding.methods.walk"],
+    "ctpr.decoding.capacity": ["ctpr.jobs.capacity"],
+    "ctpr.decoding.confidence": ["ctpr.decoding.model.confidence"],
+    "ctpr.decoding.crowding": ["ctpr.decoding.model.crowding"],
+    "ctpr.decoding.evidence": ["ctpr.decoding.model.evidence"],
+    "ctpr.decoding.grammar": ["ctpr.decoding.model.grammar"],
+    "ctpr.decoding.lexicon": ["ctpr.decoding.model.lexicon"],
+    "ctpr.decoding.messages": ["ctpr.decoding.model.messages"],
+    "ctpr.decoding.independence": ["ctpr.decoding.verify.independence"],
+    "ctpr.decoding.separation": ["ctpr.decoding.verify.separation"],
+    "ctpr.decoding.verification": ["ctpr.decoding.verify.verification"],
     "ctpr.display": ["ctpr.io.display", "ctpr.reporting.spreadsheets"],
     "ctpr.drawing": ["ctpr.reporting.drawing"],
     "ctpr.editing": ["ctpr.decoding.editing", "ctpr.decoding.queries"],
@@ -39,7 +76,7 @@ MOVES: dict[str, list[str]] = {
     "ctpr.space.positions": ["ctpr.encoding.positions"],
     "ctpr.space.search": ["ctpr.decoding.search"],
     "ctpr.space.spelling": ["ctpr.encoding.spelling"],
-    "ctpr.space.verification": ["ctpr.decoding.verification"],
+    "ctpr.space.verification": ["ctpr.decoding.verify.verification"],
     "ctpr.storage": [],
     "ctpr.storage.arrays": ["ctpr.store.arrays"],
     "ctpr.storage.npy_file": ["ctpr.store.npy_file"],
@@ -64,7 +101,8 @@ class _OldPaths:
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         if name not in MOVES:
             return None
-        return ModuleSpec(name, self, is_package=not MOVES[name])  # type: ignore[arg-type]
+        is_package = any(other.startswith(f"{name}.") for other in MOVES)
+        return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
@@ -73,7 +111,8 @@ class _OldPaths:
         names = vars(module)
         for successor in MOVES[module.__name__]:
             for name, value in vars(import_module(successor)).items():
-                names.setdefault(name, value)
+                if not name.startswith("__"):  # its `__path__` would hide the old paths under it
+                    names.setdefault(name, value)
         for old, new in RENAMES.get(module.__name__, {}).items():
             names[old] = names[new]
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ctpr._util.tensors import as_tensor, check_finite, refuse_single
 from ctpr._util.wording import counted
-from ctpr.decoders.prediction import ranking
 from ctpr.decoding import editing, queries
+from ctpr.decoding.methods.prediction import ranking
 from ctpr.decoding.results import Result, result_of, run_searches
 from ctpr.decoding.tables import Tables
 from ctpr.encoding import codec_file

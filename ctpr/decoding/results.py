@@ -10,7 +10,7 @@ import numpy as np
 
 from ctpr._util.batches import batches
 from ctpr._util.tensors import as_tensor
-from ctpr.decoding.confidence import confidence_in, tempered
+from ctpr.decoding.model.confidence import confidence_in, tempered
 from ctpr.decoding.notebook import result_html
 from ctpr.decoding.search import Guess, TensorSearch
 from ctpr.decoding.tables import Tables

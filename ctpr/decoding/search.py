@@ -9,10 +9,10 @@ import numpy as np
 
 from ctpr._util.tensors import check_finite
 from ctpr.decoding.budget import STEP_WORK, WORK_AT_DEFAULT_EFFORT, Budget
-from ctpr.decoding.lexicon import Lexicon
 from ctpr.decoding.matching import Matcher
+from ctpr.decoding.model.lexicon import Lexicon
 from ctpr.decoding.tables import Tables
-from ctpr.decoding.verification import FLOAT32_ERROR
+from ctpr.decoding.verify.verification import FLOAT32_ERROR
 from ctpr.encoding.codebook import Bindings, Codebook
 from ctpr.encoding.positions import ROOT
 from ctpr.errors import PluginError

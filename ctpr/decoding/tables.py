@@ -1,12 +1,12 @@
 """What decoding adds to a codec's vectors. Each table is built when it is first needed."""
 
 from ctpr._util.lazy import lazy
-from ctpr.decoding.grammar import Grammar
-from ctpr.decoding.lexicon import Lexicon
 from ctpr.decoding.lookup import Lookup
 from ctpr.decoding.marks import MarkReader
 from ctpr.decoding.matching import Matcher
-from ctpr.decoding.verification import Verifier
+from ctpr.decoding.model.grammar import Grammar
+from ctpr.decoding.model.lexicon import Lexicon
+from ctpr.decoding.verify.verification import Verifier
 from ctpr.encoding.codebook import Codebooks
 
 

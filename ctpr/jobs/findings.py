@@ -4,8 +4,8 @@ from collections import Counter
 
 import attrs
 
-from ctpr.decoding.capacity import Strain
 from ctpr.interfaces import Record
+from ctpr.jobs.capacity import Strain
 
 MOST_SHOWN = 10  # enough to show what kind of thing is wrong
 PLACE = "{place}"

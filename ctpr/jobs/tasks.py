@@ -9,11 +9,11 @@ from typing import Any
 import attrs
 
 from ctpr.codec import Codec, Result
-from ctpr.decoding.capacity import strain
 from ctpr.decoding.results import built
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError
 from ctpr.interfaces import Array, Decoder, Symbol
+from ctpr.jobs.capacity import strain
 from ctpr.jobs.corpus import Corpus, Shard
 from ctpr.jobs.findings import Overloads
 from ctpr.jobs.runners import InProcess, Runner

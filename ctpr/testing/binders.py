@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from ctpr.codec import Codec
-from ctpr.decoders import ctpr_decoders
+from ctpr.decoding.methods import ctpr_decoders
 from ctpr.encoding.binder_claims import claims_plain
 from ctpr.encoding.pipeline import embed
 from ctpr.interfaces import Array, Binder, OuterBinder

@@ -7,10 +7,10 @@ import tracemalloc
 import pytest
 
 import ctpr
-from ctpr.decoding.capacity import strain
 from ctpr.encoding.symbols import flatten
 from ctpr.interfaces import Record
 from ctpr.io.sources import Source
+from ctpr.jobs.capacity import strain
 from ctpr.jobs.corpus import survey
 from ctpr.jobs.findings import MOST_SHOWN
 from ctpr.jobs.runners import InProcess

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import ctpr
 from ctpr import testing
-from ctpr.decoders import auto
-from ctpr.decoding.messages import PositionTree, pass_down, pass_up
+from ctpr.decoding.methods import auto
+from ctpr.decoding.model.messages import PositionTree, pass_down, pass_up
 from ctpr.errors import StructureError
 from ctpr_plugins.paths import CHILD, NestedStructure
 from ctpr_plugins.trees import Tree

@@ -7,8 +7,8 @@ import pytest
 
 import ctpr
 from ctpr import testing
-from ctpr.decoders.solve import solve
 from ctpr.decoding.lookup import Lookup
+from ctpr.decoding.methods.solve import solve
 from ctpr.decoding.search import TensorSearch
 from ctpr.decoding.tables import Tables
 from ctpr.encoding.codebook import Codebooks

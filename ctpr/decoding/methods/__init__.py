@@ -1,10 +1,10 @@
 """The built-in decoders. docs/decoding.md explains them."""
 
-from ctpr.decoders.auto import Auto
-from ctpr.decoders.breadth_first import BreadthFirst
-from ctpr.decoders.feedback import Feedback
-from ctpr.decoders.prediction import Prediction
-from ctpr.decoders.soft import Soft
+from ctpr.decoding.methods.auto import Auto
+from ctpr.decoding.methods.breadth_first import BreadthFirst
+from ctpr.decoding.methods.feedback import Feedback
+from ctpr.decoding.methods.prediction import Prediction
+from ctpr.decoding.methods.soft import Soft
 from ctpr.interfaces import Decoder
 from ctpr.plugin.hookspecs import hookimpl
 

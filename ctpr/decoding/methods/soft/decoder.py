@@ -15,11 +15,11 @@ import numpy as np
 
 from ctpr import limits
 from ctpr._util.blas import one_thread
-from ctpr.decoders.feedback import refine
-from ctpr.decoders.soft.candidates import root_alone
-from ctpr.decoders.soft.rounds import Round, Tactics
-from ctpr.decoders.walk import Size, estimate_sizes
-from ctpr.decoding.crowding import is_dominated
+from ctpr.decoding.methods.feedback import refine
+from ctpr.decoding.methods.soft.candidates import root_alone
+from ctpr.decoding.methods.soft.rounds import Round, Tactics
+from ctpr.decoding.methods.walk import Size, estimate_sizes
+from ctpr.decoding.model.crowding import is_dominated
 from ctpr.decoding.search import TensorSearch, in_full
 from ctpr.interfaces import Search
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from ctpr._util.blas import one_thread
-from ctpr.decoders.solve.attempt import FAINT, Attempt
-from ctpr.decoders.solve.scouting import scout
+from ctpr.decoding.methods.solve.attempt import FAINT, Attempt
+from ctpr.decoding.methods.solve.scouting import scout
 from ctpr.decoding.search import TensorSearch
 from ctpr.encoding.positions import ROOT
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from ctpr.decoders.prediction.outlook import Outlook
+from ctpr.decoding.methods.prediction.outlook import Outlook
 from ctpr.decoding.search import TensorSearch, in_full
 from ctpr.interfaces import Search
 

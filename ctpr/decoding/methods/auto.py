@@ -9,12 +9,12 @@ from collections.abc import Sequence
 
 import attrs
 
-from ctpr.decoders.breadth_first import BreadthFirst
-from ctpr.decoders.feedback import Feedback
-from ctpr.decoders.prediction.decoder import conclude
-from ctpr.decoders.prediction.symptoms import is_prediction, may_be_misread
-from ctpr.decoders.soft.decoder import decode_softly
-from ctpr.decoders.solve import solve
+from ctpr.decoding.methods.breadth_first import BreadthFirst
+from ctpr.decoding.methods.feedback import Feedback
+from ctpr.decoding.methods.prediction.decoder import conclude
+from ctpr.decoding.methods.prediction.symptoms import is_prediction, may_be_misread
+from ctpr.decoding.methods.soft.decoder import decode_softly
+from ctpr.decoding.methods.solve import solve
 from ctpr.decoding.search import TensorSearch, in_full
 from ctpr.interfaces import Search
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from ctpr.decoding.grammar import Grammar
+from ctpr.decoding.model.grammar import Grammar
 from ctpr.interfaces import Array
 
 UNEXPLORED, IMPOSSIBLE = -1, -2

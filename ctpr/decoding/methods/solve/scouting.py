@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from ctpr import limits
-from ctpr.decoders.solve.attempt import FAINT, LATER_SYMBOLS, Attempt, factors
 from ctpr.decoding.marks import FITS
+from ctpr.decoding.methods.solve.attempt import FAINT, LATER_SYMBOLS, Attempt, factors
 from ctpr.interfaces import Array
 
 _FIRST_SYMBOLS = 512  # knowing more costs more than the second rounds that it saves

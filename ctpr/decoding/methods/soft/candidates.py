@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctpr.decoding.evidence import NO_FIND
-from ctpr.decoding.grammar import Grammar
+from ctpr.decoding.model.evidence import NO_FIND
+from ctpr.decoding.model.grammar import Grammar
 from ctpr.encoding.positions import ROOT
 from ctpr.interfaces import Array
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctpr.decoders.prediction.outlook import Outlook
+from ctpr.decoding.methods.prediction.outlook import Outlook
 from ctpr.encoding.positions import ROOT
 from ctpr.encoding.spelling import UNKNOWN, Letter
 from ctpr.interfaces import Array

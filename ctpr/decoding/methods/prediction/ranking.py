@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ctpr.decoders.prediction.choices import Choices
-from ctpr.decoders.prediction.lattice import Arc, Lattice
-from ctpr.decoders.prediction.outlook import UNAIDED, WITH_WORDS, Outlook
+from ctpr.decoding.methods.prediction.choices import Choices
+from ctpr.decoding.methods.prediction.lattice import Arc, Lattice
+from ctpr.decoding.methods.prediction.outlook import UNAIDED, WITH_WORDS, Outlook
 from ctpr.decoding.results import Result, result_of, result_of_symbols
 from ctpr.decoding.search import TensorSearch
 from ctpr.encoding.items import item_of, label_of

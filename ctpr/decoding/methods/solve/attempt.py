@@ -5,7 +5,7 @@ import numpy as np
 from ctpr.decoding.budget import STEP_WORK
 from ctpr.decoding.marks import FITS
 from ctpr.decoding.search import TensorSearch
-from ctpr.decoding.verification import FLOAT16_ERROR
+from ctpr.decoding.verify.verification import FLOAT16_ERROR
 from ctpr.encoding.codebook import Codebook
 from ctpr.encoding.positions import ROOT
 from ctpr.interfaces import Array

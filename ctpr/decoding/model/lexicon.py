@@ -4,8 +4,8 @@ import copy
 
 import numpy as np
 
-from ctpr.decoding.grammar import Grammar
 from ctpr.decoding.matching import Tier
+from ctpr.decoding.model.grammar import Grammar
 from ctpr.encoding.fillers import FillerTable
 from ctpr.interfaces import Array
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ctpr._util.lazy import lazy
-from ctpr.decoding.independence import bindings_are_independent
 from ctpr.decoding.lookup import Lookup
-from ctpr.decoding.separation import as_bound, separation
+from ctpr.decoding.verify.independence import bindings_are_independent
+from ctpr.decoding.verify.separation import as_bound, separation
 from ctpr.encoding.codebook import Bindings, Codebook
 from ctpr.encoding.fillers import FillerTable
 from ctpr.encoding.scheme import Scheme

@@ -12,9 +12,9 @@ from itertools import chain, repeat
 import numpy as np
 
 from ctpr.decoding.budget import STEP_WORK
-from ctpr.decoding.crowding import Crowding
-from ctpr.decoding.lexicon import Lexicon, softmax_parts
 from ctpr.decoding.matching import Tier, log_sphere_mean, log_unscored_mean
+from ctpr.decoding.model.crowding import Crowding
+from ctpr.decoding.model.lexicon import Lexicon, softmax_parts
 from ctpr.interfaces import Array
 
 NO_FIND = -1

@@ -1,5 +1,5 @@
 """The soft decoder. decoder.py opens with its idea."""
 
-from ctpr.decoders.soft.decoder import Soft
+from ctpr.decoding.methods.soft.decoder import Soft
 
 __all__ = ["Soft"]

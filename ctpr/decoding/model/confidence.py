@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ctpr.decoding.evidence import Evidence
+from ctpr.decoding.model.evidence import Evidence
 from ctpr.decoding.search import Guess, TensorSearch
 from ctpr.encoding.positions import ROOT
 from ctpr.interfaces import Array

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctpr.decoding.lexicon import Lexicon
+from ctpr.decoding.model.lexicon import Lexicon
 from ctpr.encoding.codebook import Codebook
 from ctpr.interfaces import Array
 

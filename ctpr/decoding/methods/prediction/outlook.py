@@ -10,9 +10,9 @@ import numpy as np
 
 from ctpr import limits
 from ctpr.decoding.budget import STEP_WORK
-from ctpr.decoding.confidence import SHARPNESS, Votes
-from ctpr.decoding.evidence import Evidence
-from ctpr.decoding.messages import PositionTree, pass_down, pass_up
+from ctpr.decoding.model.confidence import SHARPNESS, Votes
+from ctpr.decoding.model.evidence import Evidence
+from ctpr.decoding.model.messages import PositionTree, pass_down, pass_up
 from ctpr.decoding.search import TensorSearch
 from ctpr.encoding.positions import ROOT
 from ctpr.interfaces import Array

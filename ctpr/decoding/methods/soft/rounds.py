@@ -7,13 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctpr.decoders.soft.candidates import Candidates, merged
-from ctpr.decoders.soft.unbinding import Unbinder
 from ctpr.decoding.budget import STEP_WORK
-from ctpr.decoding.crowding import find_crowding
-from ctpr.decoding.evidence import Evidence
-from ctpr.decoding.grammar import Grammar
-from ctpr.decoding.messages import UNEXPLORED, PositionTree, outside_chances, pass_down, pass_up
+from ctpr.decoding.methods.soft.candidates import Candidates, merged
+from ctpr.decoding.methods.soft.unbinding import Unbinder
+from ctpr.decoding.model.crowding import find_crowding
+from ctpr.decoding.model.evidence import Evidence
+from ctpr.decoding.model.grammar import Grammar
+from ctpr.decoding.model.messages import (
+    UNEXPLORED,
+    PositionTree,
+    outside_chances,
+    pass_down,
+    pass_up,
+)
 from ctpr.decoding.search import TensorSearch
 from ctpr.encoding.positions import ROOT
 from ctpr.interfaces import Array

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from ctpr.decoders.walk import MIN_NOISE, SPARE_NODES, Size, estimate_sizes, walk
 from ctpr.decoding.budget import STEP_WORK, Budget
 from ctpr.decoding.matching import Matcher, Tier
+from ctpr.decoding.methods.walk import MIN_NOISE, SPARE_NODES, Size, estimate_sizes, walk
 from ctpr.decoding.search import Guess, TensorSearch, in_full
 from ctpr.encoding.positions import ROOT
 from ctpr.interfaces import Array, Search

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from ctpr.decoders.walk import estimate_sizes, walk
+from ctpr.decoding.methods.walk import estimate_sizes, walk
 from ctpr.decoding.search import in_full
 from ctpr.interfaces import Search
 

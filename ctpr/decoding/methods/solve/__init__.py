@@ -11,6 +11,6 @@ X. Now nothing is left, and the five fillers are looked up.
 A tensor that is noisy, predicted or too full leaves something to the end, and gets no proposal.
 """
 
-from ctpr.decoders.solve.rounds import solve
+from ctpr.decoding.methods.solve.rounds import solve
 
 __all__ = ["solve"]

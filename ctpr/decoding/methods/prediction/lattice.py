@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctpr.decoders.prediction.choices import Choices, Opening
+from ctpr.decoding.methods.prediction.choices import Choices, Opening
 from ctpr.encoding.positions import ROOT
 
 _BEAM = 96  # states, which keeps a short sentence to about a tenth of a second

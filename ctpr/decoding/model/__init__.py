@@ -1,0 +1,1 @@
+"""The chance of each symbol at each position, from a tensor and the counts of pairs."""

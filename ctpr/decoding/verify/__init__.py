@@ -1,0 +1,1 @@
+"""Decides whether a close fit proves a guess right."""
