@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ctpr import _moves
+from ctpr import _old_paths
 from ctpr.errors import CtprError, InputError
 from ctpr.interfaces import (
     Binder,
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ctpr.codec import Codec, Result
     from ctpr.encoding.pipeline import embed
     from ctpr.io.files import read, write
-    from ctpr.reporting.comparison import score
+    from ctpr.jobs.score import score
     from ctpr.store import Store
 
 __all__ = [
@@ -56,15 +56,15 @@ _MODULE_OF = {
     "Store": "store",
     "embed": "encoding.pipeline",
     "read": "io.files",
-    "score": "reporting.comparison",
+    "score": "jobs.score",
     "write": "io.files",
 }
 
-_moves.install()
+_old_paths.install()
 
 
 def __getattr__(name: str) -> Any:
-    if f"ctpr.{name}" in _moves.MOVES:
+    if f"ctpr.{name}" in _old_paths.MOVES:
         return import_module(f"ctpr.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'ctpr' has no attribute {name!r}")

@@ -12,15 +12,13 @@ from ctpr.decoding import editing, queries
 from ctpr.decoding.methods.prediction import ranking
 from ctpr.decoding.results import Result, result_of, run_searches
 from ctpr.decoding.tables import Tables
-from ctpr.encoding import codec_file
-from ctpr.encoding.addresses import checked_position
+from ctpr.encoding.arguments import checked_position, flatten_given, iterate, label_of
 from ctpr.encoding.codebook import Codebook, Codebooks
 from ctpr.encoding.context import refuse_context
 from ctpr.encoding.fitting import Census, learn, with_vectors
-from ctpr.encoding.items import label_of
 from ctpr.encoding.pipeline import checked_dim
+from ctpr.encoding.saving import codec_file
 from ctpr.encoding.scheme import COMPONENT_KINDS, Scheme
-from ctpr.encoding.slips import flatten_given, iterate
 from ctpr.encoding.vocabulary import Vocabulary, check_label
 from ctpr.errors import CtprError, StructureError, quoted
 from ctpr.interfaces import (

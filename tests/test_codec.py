@@ -11,7 +11,7 @@ from ctpr import testing
 from ctpr.encoding import positions
 from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import LimitError, StructureError, TensorError, VocabularyError
-from ctpr.reporting.scoring import f1_score
+from ctpr.jobs.score import f1_score
 from ctpr_plugins.trees import Tree, Trees
 
 STRUCTURES = ["tree", "binary-tree", "sequence", "graph", "dependency", "json"]

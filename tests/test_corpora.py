@@ -9,8 +9,8 @@ import penman
 import pytest
 
 import ctpr
+from ctpr.jobs.roundtrip import roundtrip
 from ctpr.plugin.registry import resolve
-from ctpr.reporting.scoring import roundtrip
 from ctpr_plugins.trees import Tree
 
 

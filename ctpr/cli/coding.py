@@ -14,7 +14,7 @@ from ctpr.cli.terminal import UNVERIFIED, print_table, progress, tell
 
 if TYPE_CHECKING:
     from ctpr.jobs.findings import Overloads
-    from ctpr.reporting.scoring import Outcome
+    from ctpr.jobs.roundtrip import Outcome
 
 
 def roundtrip(
@@ -32,9 +32,9 @@ def roundtrip(
     from ctpr.cli import inputs
     from ctpr.decoding.results import checked_effort
     from ctpr.jobs import tasks
+    from ctpr.jobs.roundtrip import Report
     from ctpr.jobs.runners import open_runner
     from ctpr.plugin.registry import resolve
-    from ctpr.reporting.scoring import Report
 
     chosen, effort, report = resolve("decoder", decoder), checked_effort(effort), Report()
     with (

@@ -15,7 +15,7 @@ from ctpr.interfaces import Format
 from ctpr.io import files
 from ctpr.io.sources import formats_for
 from ctpr.io.text import STANDARD_STREAM
-from ctpr.jobs.stand_ins import StandIns
+from ctpr.jobs.substitutes import Substitutes
 from ctpr.plugin.registry import installed, resolve
 from ctpr.store import Store
 
@@ -58,7 +58,7 @@ def write_results(
     With the codec, a valid record stands in for an unverified guess that the format refuses.
     """
     unverified = 0
-    stand_ins = StandIns(codec, format) if codec else None
+    substitutes = Substitutes(codec, format) if codec else None
     to_terminal = target == STANDARD_STREAM and sys.stdout.isatty()
 
     def values() -> Iterator[Any]:
@@ -69,8 +69,8 @@ def write_results(
                 value, note = result.value, ""
                 if not result.verified:
                     unverified += 1
-                    if stand_ins:
-                        value, note = stand_ins.choose(result)
+                    if substitutes:
+                        value, note = substitutes.choose(result)
                     if note:
                         note = f"; its best guess is not valid {format.name}, so {note} is written"
                     tell(f"unverified: tensor {index} (residual {result.residual:.3g}){note}")

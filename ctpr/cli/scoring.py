@@ -22,7 +22,7 @@ def score(
     encoding: o.Encoding = None,
 ) -> None:
     """Score predicted structures against gold ones, by the field's usual measures."""
-    from ctpr.reporting.comparison import Side, compare
+    from ctpr.jobs.score import Side, compare
 
     sides = (
         Side.of("gold", gold, format, encoding),

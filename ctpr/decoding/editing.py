@@ -7,7 +7,7 @@ import numpy as np
 
 from ctpr.decoding.results import Result, result_of
 from ctpr.decoding.search import TensorSearch
-from ctpr.encoding.items import label_of
+from ctpr.encoding.arguments import label_of
 from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import StructureError, TensorError, quoted
 from ctpr.interfaces import Array, Position, Structure, Symbol

@@ -6,8 +6,8 @@ import numpy as np
 from ctpr.decoding.matching import Matcher
 from ctpr.decoding.search import Guess, TensorSearch
 from ctpr.decoding.tables import Tables
+from ctpr.encoding.arguments import item_of
 from ctpr.encoding.codebook import Codebook
-from ctpr.encoding.items import item_of
 from ctpr.encoding.symbols import bindings
 from ctpr.interfaces import Array, Position, Structure, Symbol
 

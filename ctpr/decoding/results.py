@@ -11,7 +11,6 @@ import numpy as np
 from ctpr._util.batches import batches
 from ctpr._util.tensors import as_tensor
 from ctpr.decoding.model.confidence import confidence_in, tempered
-from ctpr.decoding.notebook import result_html
 from ctpr.decoding.search import Guess, TensorSearch
 from ctpr.decoding.tables import Tables
 from ctpr.encoding.context import refuse_context
@@ -20,6 +19,7 @@ from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError, PluginError, VocabularyError, quoted
 from ctpr.interfaces import Decoder, Structure, Symbol
 from ctpr.plugin.registry import resolve
+from ctpr.reporting.notebook import result_html
 
 PLAN_ADVICE = (
     "The dimensions may be too small for the data (`ctpr plan` recommends some), "

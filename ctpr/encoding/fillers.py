@@ -7,7 +7,7 @@ import numpy as np
 from ctpr._util.lazy import lazy
 from ctpr._util.tensors import frozen
 from ctpr.encoding import spelling
-from ctpr.encoding.items import item_of
+from ctpr.encoding.arguments import item_of
 from ctpr.encoding.keys import FILLER, MARKS, SPELLING
 from ctpr.encoding.pipeline import Pipeline
 from ctpr.encoding.scheme import Scheme

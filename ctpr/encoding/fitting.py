@@ -8,10 +8,9 @@ from typing import Any
 
 import attrs
 
-from ctpr.encoding.items import item_of
+from ctpr.encoding.arguments import flatten_given, item_of, iterate
 from ctpr.encoding.pairs import Pairs, SymbolPair, pairs_in
 from ctpr.encoding.scheme import Scheme
-from ctpr.encoding.slips import flatten_given, iterate
 from ctpr.encoding.symbols import bindings
 from ctpr.errors import CtprError, StructureError, quoted
 from ctpr.interfaces import Array, Symbol

@@ -36,7 +36,10 @@ _BATCH_VECTOR_NUMBERS = 2**17  # and its vectors, half a MiB for each node of a 
 
 @attrs.frozen(eq=False)
 class Scheme:
-    """The components, dimensions, salt and vocabulary of a codec. It never changes."""
+    """All of a codec's settings: components, dimensions, salt and vocabulary. It never changes.
+
+    A `RoleScheme` is just one of those components, `roles`, which gives positions their vectors.
+    """
 
     structure: Structure
     labeler: Labeler

@@ -21,11 +21,11 @@ from ctpr.experiments.sampling import draw_sample, without_the_sample
 from ctpr.interfaces import Decoder
 from ctpr.io.display import printable
 from ctpr.io.sources import PathLike
+from ctpr.jobs.roundtrip import roundtrip
 from ctpr.jobs.selection import Selection
 from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
 from ctpr.reporting.plotting import COLOURS, figure
-from ctpr.reporting.scoring import roundtrip
 from ctpr.reporting.spreadsheets import write_csv
 
 AXES = ("labeler", "hasher", "sampler", "roles", "binder", "decoder")

@@ -19,10 +19,10 @@ from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError, LimitError, PluginError, quoted
 from ctpr.experiments.sampling import draw_sample, without_the_sample
 from ctpr.interfaces import Binder, Decoder
+from ctpr.jobs.roundtrip import roundtrip
 from ctpr.jobs.selection import Selection
 from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
-from ctpr.reporting.scoring import roundtrip
 
 # Trials get less effort than `decode` does, which keeps failures short and leaves a margin.
 _TRIAL_EFFORT = 0.25

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import attrs
 
+from ctpr.encoding.arguments import iterate
 from ctpr.encoding.fitting import Census, learn
 from ctpr.encoding.scheme import Scheme
-from ctpr.encoding.slips import iterate
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError
 from ctpr.jobs.selection import Selection

@@ -22,7 +22,7 @@ _LEAST_NATS = 1.0  # even a symbol that is certain adds noise, and its position 
 _LETTER_NATS = 4.0  # for each byte of a label that is spelt out
 
 
-class Strain(NamedTuple):
+class Difficulty(NamedTuple):
     """How hard a value is to get back."""
 
     load: float
@@ -43,12 +43,12 @@ class Strain(NamedTuple):
         return self.too_much and self.load <= MOST_LOAD
 
 
-def strain(scheme: Scheme, symbols: Sequence[Symbol]) -> Strain:
-    """Estimate the strain of a flattened value, in time that is linear in its size."""
+def difficulty(scheme: Scheme, symbols: Sequence[Symbol]) -> Difficulty:
+    """Estimate the difficulty of a flattened value, in time that is linear in its size."""
     if scheme.roles_are_orthogonal:  # such roles do not intrude on each other
-        return Strain(0.0, 0.0)
+        return Difficulty(0.0, 0.0)
     if scheme.sees_context:  # such tensors are not meant to come back
-        return Strain(0.0, 0.0)
+        return Difficulty(0.0, 0.0)
     vocabulary, repeats = scheme.vocabulary, Counter(symbols)
     rarest, nats = _log_total(vocabulary), 0.0
     for symbol, times in repeats.items():
@@ -58,7 +58,7 @@ def strain(scheme: Scheme, symbols: Sequence[Symbol]) -> Strain:
     if vocabulary.pairs and nats > MOST_LOAD * scheme.size:  # the slower estimate, where it matters
         nats = min(nats, _nats_by_pairs(scheme, symbols))
     crowd = math.hypot(*(times - 1 for times in repeats.values()))
-    return Strain(nats / scheme.size, crowd / scheme.role_dim * scheme.rows_are_independent)
+    return Difficulty(nats / scheme.size, crowd / scheme.role_dim * scheme.rows_are_independent)
 
 
 def _nats_by_pairs(scheme: Scheme, symbols: Sequence[Symbol]) -> float:

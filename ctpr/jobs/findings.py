@@ -5,7 +5,7 @@ from collections import Counter
 import attrs
 
 from ctpr.interfaces import Record
-from ctpr.jobs.capacity import Strain
+from ctpr.jobs.capacity import Difficulty
 
 MOST_SHOWN = 10  # enough to show what kind of thing is wrong
 PLACE = "{place}"
@@ -68,9 +68,9 @@ class Overloads:
     places: FirstFew = attrs.field(factory=FirstFew)
     only_crowded: int = 0
 
-    def add(self, strain: Strain, place: str) -> None:
+    def add(self, difficulty: Difficulty, place: str) -> None:
         self.places.add(place)
-        self.only_crowded += strain.only_crowded
+        self.only_crowded += difficulty.only_crowded
 
     def merge(self, other: "Overloads") -> None:
         self.places.merge(other.places)

@@ -13,7 +13,7 @@ from ctpr.decoding.results import built
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError
 from ctpr.interfaces import Array, Decoder, Symbol
-from ctpr.jobs.capacity import strain
+from ctpr.jobs.capacity import difficulty
 from ctpr.jobs.corpus import Corpus, Shard
 from ctpr.jobs.findings import Overloads
 from ctpr.jobs.runners import InProcess, Runner
@@ -74,7 +74,7 @@ def _encode_shard(
 
     def tensors() -> Iterator[Array]:
         for item in shard.items(codec):
-            estimate = strain(codec.scheme, item.symbols)
+            estimate = difficulty(codec.scheme, item.symbols)
             if estimate.too_much:
                 overloads.add(estimate, item.place)
             yield codec.encode_symbols(item.symbols)

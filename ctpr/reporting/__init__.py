@@ -1,1 +1,1 @@
-"""Tables and pictures."""
+"""Tables, pictures and notebook views."""

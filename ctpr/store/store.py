@@ -14,7 +14,7 @@ from ctpr._util.batches import batches
 from ctpr._util.tensors import as_tensor, check_finite
 from ctpr._util.wording import counted
 from ctpr.codec import Codec, Result
-from ctpr.encoding.slips import iterate
+from ctpr.encoding.arguments import iterate
 from ctpr.errors import CtprError, StoreError, quoted
 from ctpr.interfaces import Array, Decoder, Format
 from ctpr.io.atomic import refuse_existing, refuse_read_only, resolved

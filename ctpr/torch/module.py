@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ctpr.codec import Codec
-from ctpr.encoding.addresses import checked_position
+from ctpr.encoding.arguments import checked_position
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import TensorError, VocabularyError
 from ctpr.interfaces import Position

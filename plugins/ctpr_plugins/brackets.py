@@ -25,12 +25,12 @@ def is_comment(text: str) -> bool:
 def blocks(
     lines: Iterable[tuple[int, str]],
     balance_of: Callable[[str], int],
-    is_aside: Callable[[str], bool] = is_comment,
+    stands_alone: Callable[[str], bool] = is_comment,
 ) -> Iterator[list[Line]]:
     """Group lines so that each block starts where a tree, or a comment between trees, does.
 
     Layout decides only where the brackets cannot: text that balances is always read by them.
-    Between trees, a line for which `is_aside` holds is a block to itself.
+    Between trees, a line for which `stands_alone` holds is a block to itself.
     """
     block: list[Line] = []
     depth = length = margin = 0
@@ -46,12 +46,12 @@ def blocks(
         if (
             block
             and depth <= 0
-            and (starts or is_aside(content) or length > limits.MAX_LINE_LENGTH)
+            and (starts or stands_alone(content) or length > limits.MAX_LINE_LENGTH)
         ):
             yield block
             block, depth, length = [], 0, 0
         if not block:
-            if is_aside(content):
+            if stands_alone(content):
                 yield [Line(number, text, 0, True, after_blank)]
                 continue
             margin = indent

@@ -19,7 +19,7 @@ from trials import Trials, with_noise
 import ctpr
 from ctpr._util.batches import batches
 from ctpr.io.sources import list_sources
-from ctpr.reporting.scoring import Report, roundtrip
+from ctpr.jobs.roundtrip import Report, roundtrip
 
 # Roughly the longest first, so that processes which share them finish together.
 SECTIONS = (

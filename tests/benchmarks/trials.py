@@ -6,7 +6,7 @@ import numpy as np
 
 import ctpr
 from ctpr.encoding.symbols import flatten
-from ctpr.reporting.scoring import Tally, judge
+from ctpr.jobs.roundtrip import Tally, judge
 
 
 def with_noise(tensor, times, random):

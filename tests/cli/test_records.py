@@ -9,7 +9,7 @@ import ctpr
 from ctpr.codec import Result
 from ctpr.errors import StructureError
 from ctpr.io.word_lists import read_word_lists
-from ctpr.jobs.stand_ins import StandIns
+from ctpr.jobs.substitutes import Substitutes
 from ctpr_plugins.sequences.tokens import Tokens
 
 pytestmark = pytest.mark.slow
@@ -75,7 +75,7 @@ def test_last_resorts(has_value):
     result = Result(value if has_value else None, False, 1, tuple(codec.structure.flatten(value)))
 
     def chosen(accepts):
-        return StandIns(codec, Picky(accepts)).choose(result)
+        return Substitutes(codec, Picky(accepts)).choose(result)
 
     assert chosen(lambda v: True) == (value, "")
     assert chosen(lambda v: "c" not in v) == (["a", "b"], "its first part")

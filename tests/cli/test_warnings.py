@@ -10,7 +10,7 @@ import ctpr
 from ctpr.encoding.symbols import flatten
 from ctpr.interfaces import Record
 from ctpr.io.sources import Source
-from ctpr.jobs.capacity import strain
+from ctpr.jobs.capacity import difficulty
 from ctpr.jobs.corpus import survey
 from ctpr.jobs.findings import MOST_SHOWN
 from ctpr.jobs.runners import InProcess
@@ -22,29 +22,29 @@ TINY = [*TOKENS, "--filler-dim", 12, "--role-dim", 32]
 LONG_LINE = " ".join(f"w{n}" for n in range(300)) + "\n"
 
 
-def strain_of(value, structure, known=None, **settings):
+def difficulty_of(value, structure, known=None, **settings):
     codec = ctpr.Codec.fit([known or value], structure, **settings)
-    return strain(codec.scheme, flatten(codec.structure, value))
+    return difficulty(codec.scheme, flatten(codec.structure, value))
 
 
 @pytest.mark.parametrize(
     "value", [[0] * 500, [{"id": n, "name": f"n{n}", "ok": True} for n in range(85)]]
 )
 def test_repeats_are_too_much_only_for_the_plain_binder(value):
-    assert strain_of(value, "json").only_crowded
-    assert not strain_of(value, "json", binder="scrambled").too_much
+    assert difficulty_of(value, "json").only_crowded
+    assert not difficulty_of(value, "json", binder="scrambled").too_much
 
 
 def test_no_binder_helps_with_too_much_information():
-    estimate = strain_of([f"w{n % 3000}" for n in range(9000)], "sequence")
+    estimate = difficulty_of([f"w{n % 3000}" for n in range(9000)], "sequence")
     assert estimate.too_much
     assert not estimate.only_crowded
 
 
 def test_spelling_counts_toward_the_load():
     settings = {"known": ["a"], "open_vocabulary": True}
-    assert not strain_of(["b"], "sequence", **settings).too_much
-    assert strain_of(["b" * 9000], "sequence", **settings).too_much
+    assert not difficulty_of(["b"], "sequence", **settings).too_much
+    assert difficulty_of(["b" * 9000], "sequence", **settings).too_much
 
 
 def test_encode_warns_and_its_advice_works(cli, save, sample, tmp_path):

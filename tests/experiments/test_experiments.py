@@ -19,7 +19,7 @@ from ctpr.experiments.intervals import (
     repeated_proportion,
 )
 from ctpr.experiments.paper.recursive import dimensions
-from ctpr.reporting.scoring import roundtrip
+from ctpr.jobs.roundtrip import roundtrip
 
 
 def rows_of(path):

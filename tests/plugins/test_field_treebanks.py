@@ -101,7 +101,7 @@ def test_a_space_that_may_have_been_text_is_noted():
     assert [count for note, count in counts.items() if "unusual spaces" in note] == [2]
 
 
-def test_asides_after_a_bad_tree_are_still_asides():
+def test_comments_after_a_bad_tree_are_still_comments():
     text = "(S (A a)\n(B b)\n</S>\n/~*\n(not a tree)\n*~/\n(C c)\n"
     trees, counts, errors = read(text, "ptb")
     assert list(map(str, trees)) == ["(B b)", "(C c)"]

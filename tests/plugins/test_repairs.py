@@ -4,7 +4,7 @@ import networkx as nx
 import pytest
 
 import ctpr
-from ctpr.jobs.stand_ins import can_write
+from ctpr.jobs.substitutes import can_write
 from ctpr.plugin.registry import resolve
 from ctpr_plugins.dependencies.rows import BLANK, COLUMNS, to_rows, to_sentence
 from ctpr_plugins.dependencies.structure import Dependencies

@@ -12,8 +12,8 @@ from ctpr.codec import Codec
 from ctpr.experiments.intervals import Estimate, mean_share
 from ctpr.experiments.paper.common import Claim, Finding, Setting
 from ctpr.experiments.paper.corpora import BIN_ENDS, Treebank
+from ctpr.jobs.roundtrip import roundtrip
 from ctpr.reporting.plotting import figure
-from ctpr.reporting.scoring import roundtrip
 
 _TARGET = 0.99
 _DECODERS = ("breadth-first", "auto")

@@ -14,9 +14,9 @@ from ctpr.encoding.symbols import flatten
 from ctpr.experiments.intervals import proportion
 from ctpr.experiments.paper.common import Claim, Finding, Setting
 from ctpr.experiments.paper.corpora import PAPER_MAX_NODES, Treebank, shape_of
+from ctpr.jobs.roundtrip import roundtrip
 from ctpr.plugin.registry import resolve
 from ctpr.reporting.plotting import figure
-from ctpr.reporting.scoring import roundtrip
 
 _MAX_DIM = 5000
 _PAPER_DIM = 8.6e57

@@ -10,7 +10,7 @@ import attrs
 from ctpr.kit import InputError, Record, limits, numbered_lines, quoted
 from ctpr_plugins.brackets import Line, blocks
 from ctpr_plugins.paths import too_deep
-from ctpr_plugins.trees.asides import SGML_TAGS, TAGS, Asides
+from ctpr_plugins.trees.between_trees import SGML_TAGS, TAGS, BetweenTrees
 from ctpr_plugins.trees.spelling import ESCAPE, tokens_of
 
 _ESCAPES_ADVICE = "if a backslash escapes a bracket in this file, use the format ptb:escapes"
@@ -26,14 +26,14 @@ class Parser:
     """`Tree`, whose own module imports this one."""
     escapes: bool
 
-    def read(self, stream: TextIO, asides: Asides) -> Iterator[Record | InputError]:
-        for block in blocks(numbered_lines(stream), self._balance, asides.fills):
+    def read(self, stream: TextIO, between: BetweenTrees) -> Iterator[Record | InputError]:
+        for block in blocks(numbered_lines(stream), self._balance, between.fills):
             try:
-                yield from self._parse(block, asides)
+                yield from self._parse(block, between)
             except InputError as error:
                 yield self._with_advice(error, block)
-        if asides.comment_end:
-            yield InputError("the comment that opens here is never closed", asides.comment_line)
+        if between.comment_end:
+            yield InputError("the comment that opens here is never closed", between.comment_line)
 
     def _balance(self, text: str) -> int:
         bare = ESCAPE.sub("", text) if self.escapes else text
@@ -46,7 +46,7 @@ class Parser:
             return error
         return InputError(f"{error.cause}; {_ESCAPES_ADVICE}", error.line)
 
-    def _parse(self, block: list[Line], asides: Asides) -> Iterator[Record | InputError]:
+    def _parse(self, block: list[Line], between: BetweenTrees) -> Iterator[Record | InputError]:
         # Whatever closes before the last extra `)` is a piece of a damaged tree.
         extra = max(0, -sum(line.balance for line in block))
         labels: list[str] = []
@@ -55,7 +55,7 @@ class Parser:
         spaces = gaps = hollows = 0
         for number, text, *_ in block:
             if not labels:
-                text = asides.skip(text, number)
+                text = between.skip(text, number)
             if not self.escapes and "\\(" in text:
                 raise InputError("a backslash stands before an opening bracket", number)
             tokens, layout_spaces = tokens_of(text, self.escapes, wants_label)
@@ -75,7 +75,7 @@ class Parser:
                         if not extra:
                             yield self._with_advice(_extra_bracket(block, number), block)
                     elif TAGS.fullmatch(token):
-                        asides.counts[SGML_TAGS] += 1
+                        between.counts[SGML_TAGS] += 1
                     elif not extra:
                         raise InputError(f"{quoted(token)} stands outside any tree", number)
                 elif token == ")":

@@ -10,7 +10,7 @@ import attrs
 
 from ctpr.kit import InputError, Record, StructureError, quoted
 from ctpr_plugins.tallies import with_left_out
-from ctpr_plugins.trees.asides import Asides
+from ctpr_plugins.trees.between_trees import BetweenTrees
 from ctpr_plugins.trees.parsing import Parser, is_wrapper
 from ctpr_plugins.trees.spelling import NEEDS_ESCAPE, is_one_token
 from ctpr_plugins.trees.tagging import count_bare_words
@@ -34,10 +34,10 @@ class PennTreebank:
     tags_as_words: bool = False
 
     def read(self, stream: TextIO) -> Iterator[Record | InputError]:
-        asides = Asides(Counter())
-        items = Parser(Tree, self.escapes).read(stream, asides)
+        between = BetweenTrees(Counter())
+        items = Parser(Tree, self.escapes).read(stream, between)
         prepared = (self._prepared(item) if isinstance(item, Record) else item for item in items)
-        return with_left_out(prepared, asides.counts)
+        return with_left_out(prepared, between.counts)
 
     def _prepared(self, record: Record) -> Record:
         if not (self.strip_traces or self.strip_function_tags or self.tags_as_words):

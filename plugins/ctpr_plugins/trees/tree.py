@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import attrs
 
 from ctpr.kit import InputError, StructureError, limits, outline_svg, quoted, require
-from ctpr_plugins.trees.asides import Asides
+from ctpr_plugins.trees.between_trees import BetweenTrees
 from ctpr_plugins.trees.parsing import Parser
 
 Node: TypeAlias = "Tree | str"
@@ -107,7 +107,9 @@ class Tree:
         if not isinstance(text, str):
             raise InputError(f"Tree.fromstring takes a string of brackets, not {quoted(text)}")
         trees: list[Tree] = []
-        for record in Parser(Tree, escapes).read(StringIO(text, newline=None), Asides(Counter())):
+        for record in Parser(Tree, escapes).read(
+            StringIO(text, newline=None), BetweenTrees(Counter())
+        ):
             if isinstance(record, InputError):
                 raise record
             if trees:

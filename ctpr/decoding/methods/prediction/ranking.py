@@ -13,7 +13,7 @@ from ctpr.decoding.methods.prediction.lattice import Arc, Lattice
 from ctpr.decoding.methods.prediction.outlook import UNAIDED, WITH_WORDS, Outlook
 from ctpr.decoding.results import Result, result_of, result_of_symbols
 from ctpr.decoding.search import TensorSearch
-from ctpr.encoding.items import item_of, label_of
+from ctpr.encoding.arguments import item_of, label_of
 from ctpr.encoding.spelling import Letter, SpeltSymbol
 from ctpr.encoding.symbols import bindings
 from ctpr.errors import StructureError, quoted

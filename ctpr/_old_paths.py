@@ -6,15 +6,13 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVES: dict[str, list[str]] = {
+    "ctpr._moves": ["ctpr._old_paths"],
     "ctpr.atomic": ["ctpr.io.atomic"],
     "ctpr.batches": ["ctpr._util.batches"],
     "ctpr.blas": ["ctpr._util.blas"],
-    "ctpr.codec_file": ["ctpr.encoding.codec_file"],
+    "ctpr.codec_file": ["ctpr.encoding.saving.codec_file"],
     "ctpr.decoders": ["ctpr.decoding.methods"],
     "ctpr.decoders.beliefs": [
-        "ctpr.decoding.methods.soft.unbinding",
-        "ctpr.decoding.model.messages",
-    ],
         "ctpr.decoding.methods.soft.unbinding",
         "ctpr.decoding.model.messages",
     ],
@@ -50,14 +48,23 @@ MOVES: dict[str, list[str]] = {
     "ctpr.decoding.independence": ["ctpr.decoding.verify.independence"],
     "ctpr.decoding.separation": ["ctpr.decoding.verify.separation"],
     "ctpr.decoding.verification": ["ctpr.decoding.verify.verification"],
+    "ctpr.decoding.notebook": ["ctpr.reporting.notebook"],
     "ctpr.display": ["ctpr.io.display", "ctpr.reporting.spreadsheets"],
     "ctpr.drawing": ["ctpr.reporting.drawing"],
     "ctpr.editing": ["ctpr.decoding.editing", "ctpr.decoding.queries"],
+    "ctpr.encoding.addresses": ["ctpr.encoding.arguments"],
+    "ctpr.encoding.codec_file": ["ctpr.encoding.saving.codec_file"],
+    "ctpr.encoding.items": ["ctpr.encoding.arguments"],
+    "ctpr.encoding.pairs_file": ["ctpr.encoding.saving.pairs_file"],
+    "ctpr.encoding.slips": ["ctpr.encoding.arguments"],
     "ctpr.files": ["ctpr.io.files"],
     "ctpr.fitting": ["ctpr.encoding.fitting"],
     "ctpr.hookspecs": ["ctpr.plugin.hookspecs"],
+    "ctpr.jobs.stand_ins": ["ctpr.jobs.substitutes"],
     "ctpr.plotting": ["ctpr.reporting.plotting"],
     "ctpr.registry": ["ctpr.plugin.registry"],
+    "ctpr.reporting.comparison": ["ctpr.jobs.score"],
+    "ctpr.reporting.scoring": ["ctpr.jobs.roundtrip"],
     "ctpr.roles": [
         "ctpr.encoding.pipeline",
         "ctpr.io.text",
@@ -65,7 +72,7 @@ MOVES: dict[str, list[str]] = {
         "ctpr.encoding.keys",
     ],
     "ctpr.scheme": ["ctpr.encoding.scheme"],
-    "ctpr.scoring": ["ctpr.reporting.scoring"],
+    "ctpr.scoring": ["ctpr.jobs.roundtrip"],
     "ctpr.selection": ["ctpr.jobs.selection"],
     "ctpr.settings": ["ctpr.plugin.settings"],
     "ctpr.sources": ["ctpr.io.sources"],
@@ -81,17 +88,21 @@ MOVES: dict[str, list[str]] = {
     "ctpr.storage.arrays": ["ctpr.store.arrays"],
     "ctpr.storage.npy_file": ["ctpr.store.npy_file"],
     "ctpr.storage.zarr_store": ["ctpr.store.zarr_store"],
-    "ctpr.symbols": ["ctpr.encoding.symbols", "ctpr.reporting.scoring"],
+    "ctpr.symbols": ["ctpr.encoding.symbols", "ctpr.jobs.roundtrip"],
     "ctpr.tensors": ["ctpr._util.tensors"],
     "ctpr.text": ["ctpr.io.text"],
     "ctpr.vocabulary": ["ctpr.encoding.vocabulary", "ctpr.io.word_vectors"],
     "ctpr.word_vectors": ["ctpr.io.word_vectors"],
+    "ctpr_plugins.trees.asides": ["ctpr_plugins.trees.between_trees"],
 }
 """Each old module, and those that now hold its contents. A folder that is gone has none."""
 
 RENAMES = {
+    "ctpr.decoding.capacity": {"Strain": "Difficulty", "strain": "difficulty"},
+    "ctpr.jobs.stand_ins": {"StandIns": "Substitutes"},
     "ctpr.settings": {"spell": "full_name"},
     "ctpr.space.search": {"Search": "TensorSearch"},
+    "ctpr_plugins.trees.asides": {"Asides": "BetweenTrees"},
 }
 
 

@@ -18,7 +18,7 @@ _TREE_ID = re.compile(r"(?:\d[\d.:_-]*+|[^\s()]++\t)\s*+(?=\()")
 
 
 @attrs.define
-class Asides:
+class BetweenTrees:
     """Reads the starts of the lines at which no tree is open, in one file."""
 
     counts: Counter[str]
@@ -32,7 +32,7 @@ class Asides:
         return not rest
 
     def skip(self, text: str, number: int) -> str:
-        """Count any aside at the start of the line, and return what follows it."""
+        """Count any comment, tag or number at the start of the line, and return what follows it."""
         if not self.comment_end:
             self.comment_line = number
         rest, kind, self.comment_end = _cut(text, self.comment_end)
@@ -42,7 +42,7 @@ class Asides:
 
 
 def _cut(text: str, comment_end: str) -> tuple[str, str, str]:
-    """The text after the aside, the aside's kind, and the end of any comment that stays open."""
+    """The text after a comment, tag or number; which it was; and an open comment's end."""
     content = text.lstrip()
     if not comment_end:
         if content.startswith("("):

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import attrs
 
 from ctpr.codec import Result
-from ctpr.encoding.symbols import flatten
+from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import CtprError, InputError, LimitError, StructureError
 from ctpr.interfaces import Format, Structure, Symbol
 from ctpr.io.sources import PathLike, Source, list_sources
 from ctpr.io.text import STANDARD_STREAM
 from ctpr.plugin.registry import resolve
-from ctpr.reporting.scoring import f1_score
 
 
 def score(
@@ -147,3 +146,14 @@ class _Comparison:
         guess = self.predicted.symbols(self.structure, found)
         self.exact += bool(self.structure.equal(expected.value, found.value))
         self.f1_sum += f1_score(self.structure, truth, guess)
+
+
+def f1_score(structure: Structure, truth: Sequence[Symbol], guess: Sequence[Symbol]) -> float:
+    """F1 over (position, label) pairs."""
+    if truth == guess:
+        return 1.0
+    if not guess:
+        return 0.0
+    expected = {position: label for position, (label, _) in bindings(structure, truth)}
+    hits = sum(expected.get(at) == label for at, (label, _) in bindings(structure, guess))
+    return 2 * hits / (len(truth) + len(guess))

@@ -8,8 +8,9 @@ import attrs
 
 from ctpr._util.batches import batches
 from ctpr.codec import Codec, Result
-from ctpr.encoding.symbols import bindings, flatten
-from ctpr.interfaces import Decoder, Structure, Symbol
+from ctpr.encoding.symbols import flatten
+from ctpr.interfaces import Decoder, Symbol
+from ctpr.jobs.score import f1_score
 
 # Finer around the sizes at which the paper reports.
 _BIN_STARTS = (1, 25, 50, 100, 125, 150, 184, 301, 1001)
@@ -77,14 +78,3 @@ class Report:
             for start, end, tally in zip(_BIN_STARTS, ends, self._bins, strict=True)
             if tally.count
         ]
-
-
-def f1_score(structure: Structure, truth: Sequence[Symbol], guess: Sequence[Symbol]) -> float:
-    """F1 over (position, label) pairs."""
-    if truth == guess:
-        return 1.0
-    if not guess:
-        return 0.0
-    expected = {position: label for position, (label, _) in bindings(structure, truth)}
-    hits = sum(expected.get(at) == label for at, (label, _) in bindings(structure, guess))
-    return 2 * hits / (len(truth) + len(guess))

@@ -15,7 +15,7 @@ from numpy.lib.format import MAGIC_PREFIX
 
 from ctpr import limits
 from ctpr._util.tensors import frozen
-from ctpr.encoding import pairs_file
+from ctpr.encoding.saving import pairs_file
 from ctpr.encoding.scheme import COMPONENT_KINDS, Scheme
 from ctpr.encoding.vocabulary import Vocabulary, check_labels
 from ctpr.errors import CtprError, InputError, PluginError, StoreError, quoted

@@ -17,7 +17,7 @@ _FEW_LABELS = 12  # in values of several symbols, whose number grows as a power 
 _MOST_SYMBOLS = 6  # of a placeholder
 
 
-class StandIns:
+class Substitutes:
     """Chooses what to write for the unverified results of one codec, in one format."""
 
     def __init__(self, codec: Codec, format: Format) -> None:

@@ -1,0 +1,1 @@
+"""A codec as plain JSON data."""
