@@ -1,6 +1,6 @@
 """All that a plugin may import from ctpr. docs/plugins.md describes each name.
 
-The rest of ctpr may change between releases. Importing this loads neither numpy nor Hypothesis.
+docs/api.md says what else is public. Importing this loads neither numpy nor Hypothesis.
 """
 
 from __future__ import annotations

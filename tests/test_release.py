@@ -116,8 +116,33 @@ def test_a_modules_state_and_a_whole_module():
 MODULES = {name for release in RELEASES for name in (release / "modules.txt").read_text().split()}
 
 
-@pytest.mark.parametrize("name", sorted(MODULES))
-def test_every_module_still_imports(name):
+def imported(name):
     if name.startswith(("ctpr.torch", "ctpr.sklearn")):
         pytest.importorskip(name.split(".")[1])
-    assert importlib.import_module(name)
+    return importlib.import_module(name)
+
+
+@pytest.mark.parametrize("name", sorted(MODULES))
+def test_every_module_still_imports(name):
+    assert imported(name)
+
+
+# Each line has a module of 0.1, and then the public names that it defined or listed in `__all__`.
+NAMES = {
+    module: names
+    for module, *names in map(str.split, (FIRST / "names.txt").read_text().splitlines())
+}
+
+# Parts of decoders that 0.2 had already dropped.
+DROPPED = {
+    "ctpr.decoders.beliefs": (
+        "Evidence NOWHERE Posterior measure_scale pass_messages unbind_softly weigh_symbols"
+    ),
+    "ctpr.decoders.walk": "PASS_SHARE",
+}
+
+
+@pytest.mark.parametrize("module", NAMES)
+def test_every_name_of_the_first_release_still_imports(module):
+    lost = {name for name in NAMES[module] if not hasattr(imported(module), name)}
+    assert lost <= set(DROPPED.get(module, "").split())

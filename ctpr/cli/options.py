@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,8 +46,23 @@ Index = Annotated[int, typer.Argument(metavar="INDEX", help="Which tensor, count
 Format = Annotated[str | None, option("The format, if the suffix does not tell it.")]
 Encoding = Annotated[str | None, option("The text encoding, if it is not UTF-8.")]
 SkipBad = Annotated[bool, flag("Skip and count bad records, instead of stopping.", "--skip-bad")]
+MinSize = Annotated[int | None, count("Leave out structures with fewer nodes.", least=0)]
+MaxSize = Annotated[int | None, count("Leave out structures with more nodes.", least=0)]
+
+Structure = Annotated[str | None, option("By default, the format's own.")]
+FillerDim = Annotated[int | None, count("Rows of a tensor.  [default: 150]")]
+RoleDim = Annotated[int | None, count("Columns of a tensor.  [default: 200]")]
+Labeler = Annotated[str | None, option("Names positions. By default, the structure's own.")]
+Hasher = Annotated[str | None, option("Turns labels into bytes.  [default: shake256]")]
+Sampler = Annotated[str | None, option("Turns bytes into vectors.  [default: box-muller]")]
+Roles = Annotated[str | None, option("Gives positions vectors.  [default: hashed]")]
+Binder = Annotated[str | None, option("Binds fillers to roles.  [default: tensor]")]
+Salt = Annotated[str | None, option("Gives an independent set of vectors.", metavar="TEXT")]
 Vectors = Annotated[
     Path | None, option("Pretrained fillers: GloVe, or word2vec (.bin if binary).", metavar="FILE")
+]
+OpenVocabulary = Annotated[
+    bool, flag("Let the codec spell out labels that it has not seen.", "--open-vocabulary")
 ]
 CodecPath = Annotated[
     Path | None, option("Use this codec file, or this store's codec.", "--codec", metavar="FILE")
@@ -69,8 +84,8 @@ class InputOptions:
     """How to read the files, and which of their structures to take."""
 
     format: Format = None
-    min_size: Annotated[int | None, count("Leave out structures with fewer nodes.", least=0)] = None
-    max_size: Annotated[int | None, count("Leave out structures with more nodes.", least=0)] = None
+    min_size: MinSize = None
+    max_size: MaxSize = None
     skip_bad: SkipBad = False
     encoding: Encoding = None
 
@@ -79,28 +94,24 @@ class InputOptions:
 class CodecOptions:
     """Which codec to use. A new field is offered by the commands, and goes to `Scheme.choose`."""
 
-    structure: Annotated[str | None, option("By default, the format's own.")] = None
-    filler_dim: Annotated[int | None, count("Rows of a tensor.  [default: 150]")] = None
-    role_dim: Annotated[int | None, count("Columns of a tensor.  [default: 200]")] = None
-    labeler: Annotated[str | None, option("Names positions. By default, the structure's own.")] = (
-        None
-    )
-    hasher: Annotated[str | None, option("Turns labels into bytes.  [default: shake256]")] = None
-    sampler: Annotated[str | None, option("Turns bytes into vectors.  [default: box-muller]")] = (
-        None
-    )
-    roles: Annotated[str | None, option("Gives positions vectors.  [default: hashed]")] = None
-    binder: Annotated[str | None, option("Binds fillers to roles.  [default: tensor]")] = None
-    salt: Annotated[str | None, option("Gives an independent set of vectors.", metavar="TEXT")] = (
-        None
-    )
+    structure: Structure = None
+    filler_dim: FillerDim = None
+    role_dim: RoleDim = None
+    labeler: Labeler = None
+    hasher: Hasher = None
+    sampler: Sampler = None
+    roles: Roles = None
+    binder: Binder = None
+    salt: Salt = None
     vectors: Vectors = None
-    open_vocabulary: Annotated[
-        bool, flag("Let the codec spell out labels that it has not seen.", "--open-vocabulary")
-    ] = False
+    open_vocabulary: OpenVocabulary = False
     saved: CodecPath = None
 
     def settings(self) -> dict[str, Any]:
-        """The arguments of `Scheme.choose` that the user set."""
-        files = ("vectors", "saved")
-        return {key: value for key, value in vars(self).items() if value and key not in files}
+        return scheme_settings(vars(self))
+
+
+def scheme_settings(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a command's arguments that go to `Scheme.choose`, and that the user set."""
+    keys = [field.name for field in fields(CodecOptions) if field.name not in ("vectors", "saved")]
+    return {key: arguments[key] for key in keys if arguments.get(key)}
