@@ -18,7 +18,7 @@ class Tables:
         self.books = books
         self.matcher = Matcher(symbols)
         self.lookup = Lookup(symbols)
-        self.verifier = Verifier(scheme, symbols, self.lookup)
+        self.verifier = Verifier(scheme, symbols)
         self._mark_readers: dict[tuple[int, int], MarkReader] = {}
 
     def mark_reader(self, length: int, count: int) -> MarkReader:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import ctpr
 from ctpr import testing
+from ctpr.decoding.verify.gaps import least_gaps
 from ctpr.experiments import ablate
 from ctpr.plugin.registry import installed
 from ctpr_plugins.sequences.structure import Sequences
@@ -43,6 +44,33 @@ class Insists:
             book = search.codebook
             positions, symbols = book.number(list(book.scheme.structure.flatten(self.value)))
             search.propose(dict(zip(positions, symbols, strict=True)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("length", [4, 40])  # few fillers are each measured; many are sifted first
+def test_many_words_whose_vectors_come_in_equal_pairs(length, dtype):
+    rows = np.random.default_rng(0).normal(size=(2, length, 50))
+    value, twins, singles = ([f"{kind}{i}" for i in range(length)] for kind in "abc")
+    vectors = dict(zip(value + twins + singles, [*rows[0], *rows[0], *rows[1]], strict=True))
+    codec = ctpr.Codec.fit([value, twins, singles], "sequence", vectors=vectors)
+    wrong = codec.decode(codec.encode(value).astype(dtype), Insists(twins))
+    assert wrong.value == twins and wrong.residual < 0.002
+    assert not wrong.verified
+    assert codec.decode(codec.encode(singles).astype(dtype), Insists(singles)).verified
+
+
+@pytest.mark.parametrize("filler_dim", [3, 12, 31, 150])
+def test_no_filler_is_nearer_than_its_least_gap(filler_dim):
+    random, words = np.random.default_rng(0), [f"w{i}" for i in range(100)]
+    rows = np.repeat(random.normal(size=(20, filler_dim)), 5, axis=0)
+    rows += random.normal(size=rows.shape) * np.tile([0, 0, 1e-3, 0.1, 1], 20)[:, None]
+    vectors = dict(zip(words, rows, strict=True))
+    table = ctpr.Codec.fit([words], "sequence", vectors=vectors).codebook().symbols
+    gaps = least_gaps(table)
+    fillers = table.fillers(np.arange(len(gaps)))
+    distances = np.linalg.norm(fillers[:, None] - fillers, axis=2) + 9 * np.eye(len(gaps))
+    assert (gaps <= distances.min(axis=1)).all()
+    assert gaps.any() or filler_dim == 3
 
 
 @pytest.mark.parametrize("binder", ["tensor", "scrambled", "convolution", "hadamard"])
