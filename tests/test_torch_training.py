@@ -79,6 +79,32 @@ def test_a_large_vocabulary_keeps_no_scores_for_the_backward_pass(monkeypatch):
     assert 0 < sum(kept.values()) < 1000 * 1000 / 10
 
 
+def test_no_chunk_of_a_large_batch_leaves_a_node_in_the_graph(monkeypatch):
+    """Such nodes pin the freed scores' memory, which then grows with the batch."""
+    monkeypatch.setattr(entropy, "_SCORES_AT_ONCE", 10)
+    module = module_of(learnable=True)
+
+    def nodes(copies):
+        met, waiting = set(), [module.loss(noise(module, 3 * copies), VALUES * copies).grad_fn]
+        for node in waiting:
+            if node is not None and node not in met:
+                met.add(node)
+                waiting += [earlier for earlier, _ in node.next_functions]
+        return len(met)
+
+    assert nodes(10) == nodes(1)
+
+
+def test_a_loss_in_chunks_has_second_derivatives(monkeypatch):
+    monkeypatch.setattr(entropy, "_SCORES_AT_ONCE", 8)
+    random = torch.Generator().manual_seed(0)
+    inputs = torch.randn(3, 4, 2, generator=random, dtype=torch.float64).requires_grad_()
+    listed, mask = torch.tensor([[True, False, True, True], [True, True, False, True]])
+    assert torch.autograd.gradgradcheck(
+        lambda each: entropy.mean_cross_entropy(*each, listed, mask), inputs
+    )
+
+
 def test_descending_the_loss_gives_tensors_that_decode():
     module = module_of()
     outputs = torch.zeros(3, *module.codec.shape, requires_grad=True)

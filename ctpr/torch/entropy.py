@@ -1,10 +1,10 @@
 """A cross-entropy over many symbols, in little memory."""
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
 _SCORES_AT_ONCE = 2**22  # 16 MiB in float32, and enough rows for a fast matrix product
 
@@ -21,28 +21,52 @@ def mean_cross_entropy(
         listed: (...): whether the target is one of the rivals. If not, it joins them.
         mask: (...): which queries count.
     """
-    count = mask.sum().clamp(min=1)
-    rows = max(1, _SCORES_AT_ONCE // max(1, len(rivals)))
-    if mask.numel() <= rows:
-        # Cheaper than picking the rows out, which would make a GPU wait.
-        return _losses(queries, targets, rivals, listed).masked_fill(~mask, 0).sum() / count
-    chunks = (each[mask].split(rows) for each in (queries, targets, listed))
-    # The backward pass makes each chunk's scores again, so only one chunk's exist at a time.
-    sums = [
-        checkpoint(_losses, some, their_targets, rivals, are_listed, use_reentrant=False).sum()
-        for some, their_targets, are_listed in zip(*chunks, strict=True)
-    ]
-    return torch.stack(sums).sum() / count
-
-
-def _losses(queries: Tensor, targets: Tensor, rivals: Tensor, listed: Tensor) -> Tensor:
     # The loss is a small difference of large scores, which half precision would round away.
     dtype = torch.promote_types(queries.dtype, torch.float32)
     queries, targets, rivals = queries.to(dtype), targets.to(dtype), rivals.to(dtype)
+    rows = max(1, _SCORES_AT_ONCE // max(1, len(rivals)))
     with _without_autocast(queries.device.type):
+        if mask.numel() <= rows:
+            # Cheaper than picking the rows out, which would make a GPU wait.
+            total = (queries @ rivals.T).logsumexp(dim=-1)
+        else:
+            queries, targets, listed, mask = queries[mask], targets[mask], listed[mask], mask[mask]
+            total = _LogTotals.apply(queries, rivals, rows)  # type: ignore[no-untyped-call]
         right = (queries * targets).sum(dim=-1)
-        total = (queries @ rivals.T).logsumexp(dim=-1)
-        return torch.where(listed, total, torch.logaddexp(total, right)) - right
+        losses = torch.where(listed, total, torch.logaddexp(total, right)) - right
+        return losses.masked_fill(~mask, 0).sum() / mask.sum().clamp(min=1)
+
+
+class _LogTotals(torch.autograd.Function):
+    """`(queries @ rivals.T).logsumexp(-1)`, some rows at a time in both passes.
+
+    Nothing that a chunk allocates may outlive it. Even a node of the graph, left in the space of
+    its freed scores, keeps malloc from using that space for the next chunk's.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, rivals: Tensor, rows: int) -> Tensor:
+        totals = queries.new_empty(len(queries))
+        for start in range(0, len(queries), rows):
+            chunk = slice(start, start + rows)
+            totals[chunk] = (queries[chunk] @ rivals.T).logsumexp(dim=-1)
+        ctx.save_for_backward(queries, rivals, totals)
+        ctx.rows = rows
+        return totals
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None]:
+        queries, rivals, totals = ctx.saved_tensors
+        of_queries = torch.zeros_like(queries)
+        of_rivals = torch.zeros_like(rivals) if ctx.needs_input_grad[1] else None
+        with _without_autocast(queries.device.type):
+            for start in range(0, len(queries), ctx.rows):
+                chunk = slice(start, start + ctx.rows)
+                chances = (queries[chunk] @ rivals.T).sub_(totals[chunk, None]).exp_()
+                of_queries[chunk] = gradient[chunk, None] * (chances @ rivals)
+                if of_rivals is not None:
+                    of_rivals.addmm_(chances.T, gradient[chunk, None] * queries[chunk])
+        return of_queries, of_rivals, None
 
 
 def _without_autocast(device_type: str) -> AbstractContextManager[object]:
