@@ -16,8 +16,8 @@ from ctpr.interfaces import Array, Decoder, Symbol
 from ctpr.jobs.capacity import difficulty
 from ctpr.jobs.corpus import Corpus, Shard
 from ctpr.jobs.findings import Overloads
+from ctpr.jobs.roundtrip import Outcome, judge
 from ctpr.jobs.runners import InProcess, Runner
-from ctpr.reporting import scoring
 from ctpr.store import Store, create_array, fill
 from ctpr.store.arrays import Layout, TensorFile, read_blocks
 
@@ -28,7 +28,7 @@ WordLists = Sequence[Sequence[str]] | None
 
 def roundtrip(
     corpus: Corpus, codec: Codec, decoder: Decoder, effort: float, runner: Runner
-) -> Iterator[tuple[str, scoring.Outcome]]:
+) -> Iterator[tuple[str, Outcome]]:
     """Each value's place in its file, and how it came back."""
     arguments = [(shard, decoder, effort) for shard in corpus.shards(runner.shares())]
     return runner.run(_roundtrip_shard, codec, arguments)
@@ -36,12 +36,12 @@ def roundtrip(
 
 def _roundtrip_shard(
     codec: Codec, arguments: tuple[Shard, Decoder, float]
-) -> Iterator[tuple[str, scoring.Outcome]]:
+) -> Iterator[tuple[str, Outcome]]:
     shard, decoder, effort = arguments
     ahead, behind = tee(shard.items(codec))
     tensors = (codec.encode_symbols(item.symbols) for item in ahead)
     for result, item in zip(codec.decode_stream(tensors, decoder, effort), behind, strict=True):
-        yield item.place, scoring.judge(codec, item.record.value, item.symbols, result)
+        yield item.place, judge(codec, item.record.value, item.symbols, result)
 
 
 def encode(
@@ -85,7 +85,7 @@ def _encode_shard(
 
 def verify(
     corpus: Corpus, store: Store, decoder: Decoder, effort: float, runner: Runner
-) -> Iterator[tuple[str, scoring.Outcome]]:
+) -> Iterator[tuple[str, Outcome]]:
     """Like `roundtrip`, from the tensors as they were stored."""
     arguments = [(shard, store.file, decoder, effort) for shard in corpus.shards(runner.shares())]
     return runner.run(_verify_shard, store.codec, arguments)
@@ -93,13 +93,13 @@ def verify(
 
 def _verify_shard(
     codec: Codec, arguments: tuple[Shard, TensorFile, Decoder, float]
-) -> Iterator[tuple[str, scoring.Outcome]]:
+) -> Iterator[tuple[str, Outcome]]:
     shard, file, decoder, effort = arguments
     end = shard.start + sum(stop - first for _, first, stop in shard.spans)
     tensors = chain.from_iterable(read_blocks(file, shard.start, end, codec.scheme.batch_size))
     results = codec.decode_stream(tensors, decoder, effort)
     for result, item in zip(results, shard.items(codec), strict=True):
-        yield item.place, scoring.judge(codec, item.record.value, item.symbols, result)
+        yield item.place, judge(codec, item.record.value, item.symbols, result)
 
 
 def decode(
