@@ -44,9 +44,12 @@ def plan(
     reading: o.InputOptions,
     coding: Annotated[o.CodecOptions, _PLANNED],
     decoder: o.Decoder = "auto",
+    effort: Annotated[
+        float, o.option("Above 1, look longer for a smaller shape.", metavar="X")
+    ] = 1.0,
     seed: o.Seed = 0,
 ) -> None:
-    """Recommend the binder and the smallest dimensions at which enough comes back exact."""
+    """Recommend a binder and small dimensions at which enough comes back exact."""
     import attrs
 
     from ctpr import experiments
@@ -65,6 +68,7 @@ def plan(
             vectors=coding.vectors,
             min_size=reading.min_size,
             max_size=reading.max_size,
+            effort=effort,
             seed=seed,
             progress=advance,
             **settings,
@@ -78,7 +82,7 @@ def plan(
         print(json.dumps(attrs.asdict(found) | {"options": options}))
         return
     print(options)
-    print(f"exact: at least {found.exact:.2%} of {found.sample:,} drawn from {found.population:,}")
+    print(f"exact: about {found.exact:.2%} of {found.sample:,} drawn from {found.population:,}")
     print(f"each: {found.bytes:,} bytes in float32, {1000 * found.seconds:.1f} ms to decode")
 
 

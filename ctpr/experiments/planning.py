@@ -1,10 +1,13 @@
-"""Finds the binder and the smallest dimensions at which enough of the user's data comes back."""
+"""Finds a binder and small dimensions at which enough of the user's data comes back.
+
+Decoding near the edge is slow, so few values are decoded. Their information says which are hardest,
+and about where the edge is. A few hard ones then find it, and a thinned sample confirms a shape.
+"""
 
 import math
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 import attrs
@@ -13,30 +16,29 @@ from scipy import stats
 from ctpr import limits
 from ctpr._util.batches import batches
 from ctpr.codec import Codec
+from ctpr.decoding.results import checked_effort
 from ctpr.encoding.fitting import learn
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError, LimitError, PluginError, quoted
-from ctpr.experiments.sampling import draw_sample, without_the_sample
-from ctpr.interfaces import Binder, Decoder
+from ctpr.experiments.sampling import Sample, draw_sample, without_the_sample
+from ctpr.interfaces import Binder, Decoder, Symbol
+from ctpr.jobs.capacity import MOST_CROWDING, difficulty
 from ctpr.jobs.roundtrip import roundtrip
 from ctpr.jobs.selection import Selection
 from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
 
-# Trials get less effort than `decode` does, which keeps failures short and leaves a margin.
-_TRIAL_EFFORT = 0.25
-_GROWTH = 1.2  # from one size of tensor to the next
-_ASPECTS = (16, 6, 2)  # role_dim / filler_dim
-_BINDERS = ("tensor", "scrambled")  # where both pass, the first is taken
-_STARTING_LOAD = 0.25  # nats for each number: only a guess at where to start
-_SCREEN = 24  # the hardest values, which a shape must pass before it gets the rest
-_LARGE_VALUE = 2000  # nodes: past this a failed trial takes many seconds, so few are made
+_TRIAL_EFFORT = 0.1  # less than `decode` gets, which keeps failures short and leaves a margin
+_GROWTH = 1.2  # rung n holds tensors of about _GROWTH ** n numbers
+_RUNGS = range(22, 84)  # from 55 numbers to nearly 4 million
+# Each role_dim / filler_dim, with its least filler_dim. Those differ because a filler_dim can be
+# unlucky, as when two fillers coincide. Long fillers are the quickest and surest to decode.
+_ASPECTS = {2: 8, 6: 7, 16: 6}
+_LEAST_ROLE_DIM = 8  # with less, some values fail at any size
+_SCREEN = 12  # the hardest values, which are enough to find the edge
+_LARGE_VALUE = 2000  # nodes: such a value needs the whole of the default effort
 _MAX_SAMPLE = 5000
-_LEAST_FILLER_DIM, _LEAST_ROLE_DIM = 6, 8  # with less, some values fail at any size
-_MAX_NUMBERS = 2**22
-_LOWEST_RUNG = int(math.log(_LEAST_FILLER_DIM * _LEAST_ROLE_DIM, _GROWTH))
-_HIGHEST_RUNG = int(math.log(_MAX_NUMBERS, _GROWTH))
 
 
 @attrs.frozen
@@ -46,9 +48,9 @@ class Plan:
     bytes: int
     """Of one float32 tensor."""
     seconds: float
-    """To encode and decode one structure, on average."""
+    """To encode and decode one structure by itself, on average."""
     exact: float
-    """The share of the sample that came back, counting as lost any that did not need trying."""
+    """The share of the sample that comes back, as estimated from those that were tried."""
     sample: int
     population: int
     binder: str = "tensor"
@@ -64,6 +66,7 @@ def plan(
     vectors: Any = None,
     min_size: int | None = None,
     max_size: int | None = None,
+    effort: float = 1.0,
     seed: int = 0,
     progress: Callable[[int], Any] = lambda _: None,
     **settings: Any,
@@ -77,20 +80,23 @@ def plan(
         decoder: The decoder that will be used.
         vectors: Pretrained fillers, whose length fixes `filler_dim`.
         min_size, max_size: Leave out values with fewer or more nodes.
+        effort: Above 1, looks longer for a smaller shape. The advice is always for decoding at
+            the default effort.
         seed: Seeds the sample.
         progress: Called with 1 for each trial.
         settings: Other arguments of `Codec.fit`. A `filler_dim` or a `binder` is kept as it is.
 
     Returns:
-        The smallest dimensions that passed, and their binder, with what was measured there.
+        The dimensions that passed, and their binder, with what was measured there.
 
     Raises:
-        CtprError: No size passes, `exact` is out of range, or `Codec.fit` would fail.
+        CtprError: No size passes, an argument is out of range, or `Codec.fit` would fail.
     """
     if not 0 < exact <= 1:
         raise CtprError(
             f"the share that is exact must be above 0 and at most 1, not {quoted(exact)}"
         )
+    effort = checked_effort(effort)
     chosen, fixed = resolve("decoder", decoder), settings.get("filler_dim")
     blank = Scheme.choose(structure=structure, **{"filler_dim": 1, **settings, "role_dim": 1})
     if blank.roles_are_orthogonal:
@@ -103,35 +109,35 @@ def plan(
     scheme = learn(blank, sample.censuses[0], vectors, infer_filler_dim=not fixed)
     scheme = without_the_sample(scheme, blank, sample)
     fixed = scheme.filler_dim if fixed or scheme.vocabulary.vectors else None
+    trial = _Trial.of(scheme, chosen, sample, exact, effort, progress)
+    names = ["scrambled"] if trial.is_large else ["tensor", "scrambled"]
+    binders = [scheme.binder] if "binder" in settings else [resolve("binder", n) for n in names]
 
-    def size_of(value: Any) -> int:
-        return len(flatten(scheme.structure, value))
+    def designs(rung: int) -> list[_Design]:
+        return sorted(_designs(rung, binders, fixed), key=trial.crowding)[: math.ceil(effort)]
 
-    hardest_first = sorted(sample.values, key=size_of, reverse=True)  # larger values fail first
-    allowed = _allowed_misses(len(hardest_first), sample.population, exact)
-    spare = max(0, allowed - max(2, allowed // 8))
-    trial = _Trial(scheme, chosen, hardest_first[spare:], hardest_first[:spare], allowed, progress)
-    size = size_of(trial.values[0])
-    if size > _LARGE_VALUE:  # less effort would run out within one pass, whatever the shape
-        trial = attrs.evolve(trial, effort=1.0)
-    ladder = _ladder(trial, size, scheme.binder if "binder" in settings else None, fixed)
-    start = math.log(size * _entropy(scheme) / _STARTING_LOAD, _GROWTH)
-    for design in ladder.promising(round(start)):
-        measured = trial.measure(design)
-        if measured:
+    # The edge is near one nat for each number. Finding it below that is slow, and gains little.
+    start = min(max(int(math.log(trial.nats, _GROWTH)) - 1, _RUNGS[0]), _RUNGS[-1])
+    rungs = _RUNGS if effort > 1 else range(start, _RUNGS.stop)
+    edge = _lowest(lambda rung: any(map(trial.screen, designs(rung))), rungs, start)
+    # One rung above the edge decodes faster, and seldom fails on the rest of the sample.
+    lowest = edge + (effort <= 1 and edge < _RUNGS[-1])
+    every = chain.from_iterable(map(designs, range(lowest, _RUNGS.stop)))
+    for design, _ in groupby(every):  # a fixed filler_dim gives neighbouring rungs one design
+        if measured := trial.measure(design):
             misses, seconds = measured
             return Plan(
                 design.filler_dim,
                 design.role_dim,
                 bytes=4 * design.filler_dim * design.role_dim,
                 seconds=seconds,
-                exact=1 - misses / len(hardest_first),
-                sample=len(hardest_first),
+                exact=1 - misses / len(sample.values),
+                sample=len(sample.values),
                 population=sample.population,
                 binder=full_name(design.binder),
             )
     raise CtprError(
-        f"no tensor of up to {_MAX_NUMBERS:,} numbers brings back {exact:.1%}; "
+        f"no tensor of up to {_GROWTH ** _RUNGS[-1]:,.0f} numbers brings back {exact:.1%}; "
         "try other components, a smaller share, or a largest size"
     )
 
@@ -143,8 +149,18 @@ def _allowed_misses(count: int, population: int, exact: float) -> int:
     return max(0, int(stats.binom.ppf(0.05, count, 1 - exact)) - 1)
 
 
-def _entropy(scheme: Scheme) -> float:
-    return max(float(stats.entropy(list(scheme.vocabulary.counts.values()))), 2.0)
+def _lowest(passes: Callable[[int], bool], rungs: range, start: int) -> int:
+    """The lowest rung that passes, or one past the highest: gallop from the start, then bisect."""
+    failing, passing, rung, stride = rungs.start - 1, rungs.stop, start, 1
+    while passing - failing > 1:
+        if passes(rung):
+            passing, rung = rung, rung - stride
+        else:
+            failing, rung = rung, rung + stride
+        stride += 1  # not doubled, since far too large a tensor can use up the effort
+        if not failing < rung < passing:
+            rung = (failing + passing) // 2
+    return passing
 
 
 class _Design(NamedTuple):
@@ -153,137 +169,102 @@ class _Design(NamedTuple):
     role_dim: int
 
 
+def _designs(rung: int, binders: Sequence[Binder], filler_dim: int | None) -> list[_Design]:
+    """The ways to spend a rung's numbers, in order of preference."""
+    numbers = _GROWTH**rung
+    fillers = [max(least, round(math.sqrt(numbers / aspect))) for aspect, least in _ASPECTS.items()]
+    return [
+        _Design(binder, dim, min(max(_LEAST_ROLE_DIM, round(numbers / dim)), limits.MAX_DIM))
+        for binder in binders
+        for dim in ([filler_dim] if filler_dim else dict.fromkeys(fillers))
+    ]
+
+
 @attrs.frozen
 class _Trial:
+    """The values to try at each design, and how many of them may miss."""
+
     scheme: Scheme
     decoder: Decoder
-    values: Sequence[Any]
-    """Hardest first."""
-    largest: Sequence[Any]
-    """Harder still. They are slow to fail, so they count as lost unless that tips the balance."""
+    effort: float
+    groups: Sequence[Sequence[Any]]
+    """Of values that are about as hard, hardest first. The first of each is tried for them all."""
+    lost: int
+    """Values that are harder still. They are slow to fail, so they count as misses untried."""
     allowed: int
-    """Misses, among both."""
+    nats: float
+    """The information in the hardest value that is tried."""
+    most_crowded: Sequence[Symbol]
+    is_large: bool
     progress: Callable[[int], Any]
-    effort: float = _TRIAL_EFFORT
+
+    @classmethod
+    def of(
+        cls,
+        scheme: Scheme,
+        decoder: Decoder,
+        sample: Sample,
+        exact: float,
+        effort: float,
+        progress: Callable[[int], Any],
+    ) -> "_Trial":
+        count = len(sample.values)
+        allowed = _allowed_misses(count, sample.population, exact)
+        lost = allowed * 3 // 4
+        unit = attrs.evolve(scheme, role_dim=1, binder=resolve("binder", "tensor"))
+        flat = [flatten(scheme.structure, value) for value in sample.values]
+        estimates = [difficulty(unit, symbols) for symbols in flat]
+        ranked = sorted(range(count), key=lambda at: -estimates[at].load)[lost:]
+        crowded = sorted(range(count), key=lambda at: -estimates[at].crowding)[lost]
+        values = [sample.values[at] for at in ranked]
+        # Some misses have nothing to do with size. To see a rate of p, with 95% confidence, takes
+        # 3 / p values.
+        stride = max(1, round(count * (1 - exact) / 3 / max(effort, 1)))
+        groups = [*batches(values[: 2 * _SCREEN], 1), *batches(values[2 * _SCREEN :], stride)]
+        needed = max(len(flat[at]) for at in ranked) / _LARGE_VALUE
+        return cls(
+            scheme,
+            decoder,
+            effort=min(max(_TRIAL_EFFORT, needed), 1.0),
+            groups=groups,
+            lost=lost,
+            allowed=allowed,
+            nats=estimates[ranked[0]].load * unit.size,
+            most_crowded=flat[crowded],
+            is_large=needed > 1,
+            progress=progress,
+        )
+
+    def crowding(self, design: _Design) -> float:
+        """How far the data's repeats are past what this design is expected to hold, or 0."""
+        try:
+            scheme = attrs.evolve(self.scheme, **design._asdict())
+        except LimitError:
+            return math.inf
+        return max(0.0, difficulty(scheme, self.most_crowded).crowding - MOST_CROWDING)
 
     def screen(self, design: _Design) -> bool:
-        """Whether the hardest few values pass, with the largest all counted as lost."""
-        most = self.allowed - len(self.largest)
-        try:
-            return self._misses(self._codec(design), self.values[:_SCREEN], most) <= most
-        except LimitError:
-            return False
+        return self.measure(design, _SCREEN) is not None
 
-    def measure(self, design: _Design) -> tuple[int, float] | None:
-        """The misses in the whole sample and the time for each value, or None if too many miss."""
-        codec, untried = self._codec(design), list(self.largest)
+    def measure(self, design: _Design, first: int | None = None) -> tuple[int, float] | None:
+        """The misses in the sample and the time for each value, or None once too many miss."""
+        self.progress(1)
+        misses, seconds, groups = self.lost, 0.0, self.groups[:first]
         try:
-            self._misses(codec, self.values[-1:], 0)  # builds the tables
-            start = time.perf_counter()
-            misses = self._misses(codec, self.values, self.allowed)
-            seconds = (time.perf_counter() - start) / len(self.values)
-            while misses <= self.allowed < misses + len(untried):
-                misses += self._misses(codec, [untried.pop()], 0)
+            codec = Codec(attrs.evolve(self.scheme, **design._asdict()))
+            if first is None:  # builds the tables, which is not to be timed
+                self._comes_back(codec, groups[-1][-1], self.effort)
+            for group in groups:
+                # A miss that counts for a whole group is worth the default effort.
+                effort, start = self.effort if len(group) == 1 else 1.0, time.perf_counter()
+                misses += len(group) * (not self._comes_back(codec, group[0], effort))
+                seconds += len(group) * (time.perf_counter() - start)
+                if misses > self.allowed:
+                    return None
         except LimitError:
             return None
-        return (misses + len(untried), seconds) if misses <= self.allowed else None
+        return misses, seconds / sum(map(len, groups))
 
-    def _codec(self, design: _Design) -> Codec:
-        self.progress(1)
-        return Codec(attrs.evolve(self.scheme, **design._asdict()))
-
-    def _misses(self, codec: Codec, values: Sequence[Any], most: int) -> int:
-        """Counting stops once there are more than `most`."""
-        misses = 0
-        for batch in [*batches(values[:_SCREEN], 1), *batches(values[_SCREEN:], 32)]:
-            outcomes = roundtrip(codec, batch, self.decoder, self.effort)
-            misses += sum(not (outcome.exact and outcome.verified) for outcome in outcomes)
-            if misses > most:
-                break
-        return misses
-
-
-@attrs.define
-class _Ladder:
-    """Rung n holds tensors of about `_GROWTH ** n` numbers, in each aspect and with each binder.
-
-    One design can fail by luck, as when two fillers coincide. So a rung's designs have different
-    filler dimensions, and it fails only if all of them do.
-    """
-
-    _trial: _Trial
-    _binders: Sequence[Binder]
-    _filler_dim: int | None
-    _aspects: Sequence[int] = _ASPECTS
-    _rough: bool = False
-    """Whether to settle for the rung next above the lowest, to save trials."""
-    _screened: dict[tuple[str, int, int], bool] = attrs.field(factory=dict, init=False)
-    _favourite: int = attrs.field(default=0, init=False)
-    """Where in its rung the last design to pass stood."""
-
-    def promising(self, start: int) -> Iterator[_Design]:
-        """A design that passes the screen from each rung that has one, smallest first."""
-        lowest = self._lowest_passing(min(max(start, _LOWEST_RUNG), _HIGHEST_RUNG))
-        refusals: Counter[int] = Counter()
-        for rung in range(lowest, _HIGHEST_RUNG + 1):
-            # A filler dimension can lose a few values whatever their size, which the screen misses.
-            designs = sorted(self._designs(rung), key=lambda each: refusals[each.filler_dim])
-            for design in islice(filter(self._screen, designs), 1):
-                yield design
-                refusals[design.filler_dim] += 1
-
-    def _lowest_passing(self, rung: int) -> int:
-        """Gallop from this rung until the edge is bracketed, and then bisect."""
-        failing, passing, stride = _LOWEST_RUNG - 1, _HIGHEST_RUNG + 1, 2
-        while passing - failing > 1:
-            if self._passes(rung):
-                passing, rung = rung, rung - stride
-            else:
-                failing, rung = rung, rung + stride
-            if self._rough and passing <= _HIGHEST_RUNG and passing - failing <= 2:
-                return passing
-            stride *= 1 if self._rough else 2  # too large a tensor can use up the effort
-            if not failing < rung < passing:
-                rung = (failing + passing) // 2
-        # With few designs to a rung, a whole rung can be unlucky, so look past it.
-        below = failing - 1
-        if below >= _LOWEST_RUNG and self._screen(self._designs(below)[self._favourite]):
-            return self._lowest_passing(below)
-        return passing
-
-    def _passes(self, rung: int) -> bool:
-        designs = self._designs(rung)
-        for index in sorted(range(len(designs)), key=lambda index: index != self._favourite):
-            if self._screen(designs[index]):
-                self._favourite = index
-                return True
-        return False
-
-    def _screen(self, design: _Design) -> bool:
-        key = design.binder.name, design.filler_dim, design.role_dim
-        if key not in self._screened:
-            self._screened[key] = self._trial.screen(design)
-        return self._screened[key]
-
-    def _designs(self, rung: int) -> list[_Design]:
-        numbers = _GROWTH**rung
-        fillers = [
-            max(_LEAST_FILLER_DIM + index, round(math.sqrt(numbers / aspect)))
-            for index, aspect in enumerate(self._aspects)
-        ]
-        return [
-            _Design(binder, dim, min(max(_LEAST_ROLE_DIM, round(numbers / dim)), limits.MAX_DIM))
-            for binder in self._binders
-            for dim in ([self._filler_dim] if self._filler_dim else fillers)
-        ]
-
-
-def _ladder(trial: _Trial, size: int, binder: Binder | None, filler_dim: int | None) -> _Ladder:
-    """The designs to try for values of this size, given what the user has fixed."""
-    if size <= _LARGE_VALUE:
-        binders = [binder] if binder else [resolve("binder", name) for name in _BINDERS]
-        return _Ladder(trial, binders, filler_dim)
-    # Large values repeat labels. Unless those are scrambled they need long roles, which are slow.
-    binder = binder or resolve("binder", "scrambled")
-    aspect = min(_ASPECTS) if binder.name == "scrambled" else max(_ASPECTS)
-    return _Ladder(trial, [binder], filler_dim, [aspect], rough=True)
+    def _comes_back(self, codec: Codec, value: Any, effort: float) -> bool:
+        [outcome] = roundtrip(codec, [value], self.decoder, effort)
+        return outcome.exact and outcome.verified

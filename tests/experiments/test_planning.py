@@ -2,64 +2,103 @@ import pytest
 
 import ctpr
 from ctpr.experiments import planning
-from ctpr.plugin.registry import resolve
+
+SENTENCES = [[f"w{(n * step) % 300}" for step in range(1, 3 + n % 40)] for n in range(1, 3001)]
 
 
-class KnownEdge:
-    """Passes from some number of numbers up, but for unlucky designs."""
+@pytest.fixture
+def pretend(monkeypatch):
+    """Put a rule in the decoder's place. Returns the list of each (codec, value) that is tried."""
 
-    def __init__(self, unlucky):
-        self.unlucky = unlucky
+    def install(comes_back):
+        tried = []
 
-    def screen(self, design):
-        return design.filler_dim * design.role_dim >= 100 and not self.unlucky(design)
+        def judge(_, codec, value, effort):
+            tried.append((codec, value))
+            return comes_back(codec.scheme, value)
 
+        monkeypatch.setattr(planning._Trial, "_comes_back", judge)
+        return tried
 
-@pytest.mark.parametrize("start", [0, 26, 28, 29, 31, 60, 200])
-@pytest.mark.parametrize(
-    ("fixed", "unlucky"),
-    [(None, lambda design: design.filler_dim == 6), (5, lambda design: design.role_dim == 33)],
-)
-def test_an_unlucky_shape_does_not_end_the_descent(start, fixed, unlucky):
-    ladder = planning._Ladder(KnownEdge(unlucky), [resolve("binder", "tensor")], fixed)
-    design = next(ladder.promising(start))
-    assert 100 <= design.filler_dim * design.role_dim <= 120
+    return install
 
 
-def test_the_sample_is_held_out_of_the_counts(monkeypatch):
-    trials = []
+def numbers(plan):
+    return plan.filler_dim * plan.role_dim
 
-    def measure(trial, design):
-        trials.append(trial)
-        return 0, 0.0
 
-    monkeypatch.setattr(planning._Trial, "screen", lambda *_: True)
-    monkeypatch.setattr(planning._Trial, "measure", measure)
+@pytest.mark.parametrize("edge", [200, 1000, 50_000])
+def test_a_higher_effort_finds_the_smallest_shape(pretend, edge):
+    pretend(lambda scheme, _: scheme.size >= edge)
+    quick, careful = (
+        planning.plan(SENTENCES[:100], structure="sequence", effort=effort) for effort in (1, 6)
+    )
+    assert edge <= numbers(careful) < numbers(quick) <= 1.5 * edge
+
+
+def test_a_higher_effort_finds_an_edge_far_below_the_estimate(pretend):
+    pretend(lambda scheme, _: scheme.size >= 100)
+    plan = planning.plan([list(map(str, range(300)))], structure="sequence", effort=2)
+    assert 100 <= numbers(plan) <= 120
+
+
+def test_a_higher_effort_tries_other_filler_dimensions(pretend):
+    pretend(lambda scheme, _: scheme.filler_dim == 6)
+    assert planning.plan([["a", "b"]], structure="sequence", effort=3).filler_dim == 6
+
+
+def test_easy_values_get_a_spot_check_that_finds_their_misses(pretend):
+    tried = pretend(lambda scheme, value: scheme.size >= (2000 if len(value) == 7 else 0))
+    plan = planning.plan(SENTENCES, structure="sequence")
+    assert numbers(plan) >= 2000
+    last = [value for codec, value in tried if codec is tried[-1][0]]
+    assert 300 <= len(last) < plan.sample / 4
+
+
+def test_every_value_is_tried_if_all_must_come_back(pretend):
+    pretend(lambda scheme, value: value != ["odd"] or scheme.size >= 2000)
+    assert numbers(planning.plan([*SENTENCES[:300], ["odd"]], 1, structure="sequence")) >= 2000
+
+
+def test_the_sample_is_held_out_of_the_counts(pretend):
+    tried = pretend(lambda *_: True)
     planning.plan([["a", f"w{n}"] for n in range(1000)], 0.9, structure="sequence")
-    [trial] = trials
-    vocabulary = trial.scheme.vocabulary
+    codec, value = tried[-1]
+    vocabulary = codec.scheme.vocabulary
     assert sum(vocabulary.counts.values()) == sum(vocabulary.pairs.counts.values()) == 2 * 600
-    assert {vocabulary.counts[word, 0] for _, word in trial.values} == {0}
-    codec = ctpr.Codec(trial.scheme)
-    assert codec.encode(trial.values[0]).any()
+    assert {vocabulary.counts[word, 0] for _, (_, word) in tried} == {0}
+    assert codec.encode(value).any()
 
 
-def test_large_values_get_few_trials(monkeypatch):
-    tried = []
+def test_repeats_get_longer_roles_and_then_the_scrambled_binder(pretend):
+    pretend(lambda *_: True)
+    varied, some, many = (
+        planning.plan(
+            [["a"] * repeats + list(map(str, range(1000 - repeats)))], structure="sequence"
+        )
+        for repeats in (1, 70, 1000)
+    )
+    assert [plan.binder for plan in (varied, some, many)] == ["tensor", "tensor", "scrambled"]
+    assert some.role_dim / some.filler_dim > 2 * varied.role_dim / varied.filler_dim
 
-    def screen(_, design):
-        tried.append(design)
-        return design.filler_dim * design.role_dim >= 500_000
 
-    monkeypatch.setattr(planning._Trial, "screen", screen)
-    monkeypatch.setattr(planning._Trial, "measure", lambda *_: (0, 0.0))
-    plan = planning.plan([[f"w{n % 500}" for n in range(10_000)]], structure="sequence")
+def test_large_values_get_few_trials(pretend):
+    pretend(lambda scheme, _: scheme.size >= 30_000)
+    trials = []
+    values = [[f"w{n % 500}" for n in range(10_000)]]
+    plan = planning.plan(values, structure="sequence", progress=trials.append)
     assert plan.binder == "scrambled"
-    assert 500_000 <= plan.filler_dim * plan.role_dim <= 500_000 * 1.2**2
-    assert len(tried) <= 5
+    assert 30_000 <= numbers(plan) <= 45_000
+    assert len(trials) <= 8
 
 
-def test_a_refused_filler_dimension_gives_way_to_another():
-    ladder = planning._Ladder(KnownEdge(lambda _: False), [resolve("binder", "tensor")], None)
-    designs = ladder.promising(26)
-    assert next(designs).filler_dim != next(designs).filler_dim
+def test_it_says_when_no_size_passes(pretend):
+    pretend(lambda *_: False)
+    with pytest.raises(ctpr.CtprError, match="no tensor of up to"):
+        planning.plan([["a", "b"]], structure="sequence")
+
+
+@pytest.mark.parametrize("effort", [0, -1, float("nan"), "high"])
+def test_a_bad_effort_is_refused(effort):
+    with pytest.raises(ctpr.CtprError, match="effort"):
+        planning.plan([["a"]], structure="sequence", effort=effort)
