@@ -25,7 +25,7 @@ MOVES: dict[str, list[str]] = {
     "ctpr.decoders.prediction.choices": ["ctpr.decoding.methods.prediction.choices"],
     "ctpr.decoders.prediction.decoder": ["ctpr.decoding.methods.prediction.decoder"],
     "ctpr.decoders.prediction.lattice": ["ctpr.decoding.methods.prediction.lattice"],
-    "ctpr.decoders.prediction.outlook": ["ctpr.decoding.methods.prediction.outlook"],
+    "ctpr.decoders.prediction.outlook": ["ctpr.decoding.methods.prediction.readings"],
     "ctpr.decoders.prediction.ranking": ["ctpr.decoding.methods.prediction.ranking"],
     "ctpr.decoders.prediction.symptoms": ["ctpr.decoding.methods.prediction.symptoms"],
     "ctpr.decoders.soft": ["ctpr.decoding.methods.soft"],

@@ -97,10 +97,6 @@ class TensorSearch:
         return self._tables.lexicon
 
     @property
-    def sound_lexicon(self) -> Lexicon:
-        return self._tables.sound_lexicon
-
-    @property
     def symbols(self) -> Array:
         return self.matcher.all_symbols
 

@@ -6,6 +6,7 @@ from ctpr.decoding.marks import MarkReader
 from ctpr.decoding.matching import Matcher
 from ctpr.decoding.model.grammar import Grammar
 from ctpr.decoding.model.lexicon import Lexicon
+from ctpr.decoding.model.sound import SoundSymbols
 from ctpr.decoding.verify.verification import Verifier
 from ctpr.encoding.codebook import Codebooks
 
@@ -33,6 +34,7 @@ class Tables:
         return Lexicon(symbols, Grammar(symbols, self.books.scheme.vocabulary.pairs))
 
     @lazy
-    def sound_lexicon(self) -> Lexicon:
+    def sound_symbols(self) -> SoundSymbols:
         """Without the symbols that a prediction should not be given."""
-        return self.lexicon.only_sound(self.books.scheme.structure.free_marks)
+        free_marks = self.books.scheme.structure.free_marks
+        return SoundSymbols(self.lexicon.table, self.lexicon.grammar, free_marks)

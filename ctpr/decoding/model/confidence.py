@@ -1,10 +1,12 @@
 """Turns unbound vectors into evidence, whatever the tensor's scale or its network's temperature."""
 
 import math
+import statistics
 
 import numpy as np
 
 from ctpr.decoding.model.evidence import Evidence
+from ctpr.decoding.model.grammar import TINY
 from ctpr.decoding.search import Guess, TensorSearch
 from ctpr.encoding.positions import ROOT
 from ctpr.interfaces import Array
@@ -15,10 +17,12 @@ SHARPNESS = 20.0
 Where a network hedges, a vote that leads by a twentieth of that strength then counts as one nat.
 """
 
+_CLEAR = 0.1  # of a filler's energy: with less left at the usual position, votes grow sharper
+_MOST_INTRUSION = 0.75  # likewise: more than this, even if it reaches all roles, is no encoding's
+_MOST_SHARPNESS = 100.0  # past this, no count of pairs could outweigh a vote anyway
 _PROBED = 6  # positions from the root, which a network gets right more often than others
 _LEAST_SIGNAL = 0.25  # of the strength is taken to be real, even if noise could explain it all
 _OVERCONFIDENCE = 2.5  # errors at nearby positions go together, but are counted as independent
-_TINY = 1e-9
 
 
 class Votes:
@@ -35,21 +39,23 @@ class Votes:
             self._tensor = search.tensor - scale * self._book.tensor(cancelled.bindings)
             self._own = dict(zip(positions, scale * search.fillers(symbols), strict=True))
         strength = self._strength(search)
-        noise = float(np.vdot(self._tensor, self._tensor)) / self._tensor.size + _TINY**2
+        noise = float(np.vdot(self._tensor, self._tensor)) / self._tensor.size + TINY**2
         # The best of many fillers matches even pure noise this well.
         luck = math.sqrt(2 * noise * math.log(len(search.lexicon.head.symbols) + 1))
         signal = max(strength - luck, _LEAST_SIGNAL * strength)
         self._gain = np.float32(min(sharpness / strength, signal / noise))
+        self.usual = float(self._gain * strength)
+        """The nats that a binding of the usual strength is worth here."""
         self.most_nodes = int(min(2 * search.energy / strength**2, search.tensor.size))
         """A generous bound, since each binding adds about strength² to the energy."""
 
     def at(self, positions: Array) -> Array:
         """(len(positions), d)"""
-        return self._unbind(positions.tolist()) * self._gain
+        return self._unbind(positions) * self._gain
 
-    def _unbind(self, positions: list[int]) -> Array:
+    def _unbind(self, positions: Array) -> Array:
         unbound = np.array(self._book.unbind(self._tensor, self._book.positions.roles(positions)))
-        for row, position in enumerate(positions if self._own else ()):
+        for row, position in enumerate(positions.tolist() if self._own else ()):
             unbound[row] += self._own.get(position, 0)
         return unbound
 
@@ -57,14 +63,30 @@ class Votes:
         head = search.lexicon.head
         waiting, strengths = [ROOT], []
         for position in waiting:
-            [unbound] = self._unbind([position])
+            [unbound] = self._unbind(np.array([position]))
             products = head.fillers @ unbound
             # A rare symbol matches none of these, but it is no stronger than its vector is long.
             rare = len(head.symbols) < len(search.lexicon.grammar.seen)
             strengths.append(max(products.max(), rare * np.linalg.norm(unbound) / 2))
             if len(waiting) < _PROBED:
                 waiting += search.opened(position, head.symbols[products.argmax()])
-        return max(float(np.median(strengths)), _TINY)
+        return max(float(statistics.median(strengths)), TINY)
+
+
+def sharpness_after(search: TensorSearch, guess: Guess) -> float:
+    """How sharp the votes may be once a guess is cancelled, by what it leaves at its positions."""
+    book, (positions, symbols) = search.codebook, guess.bindings
+    fillers, roles = search.fillers(symbols), book.positions.roles(positions)
+    # Medians pass over wrong symbols, which also make the guess's own scale too low.
+    strengths = np.einsum("kd,kd->k", book.unbind(search.tensor, roles), fillers)
+    scale = max(guess.scale, statistics.median_high(strengths.tolist()))
+    residual = search.tensor / np.float32(scale) - book.bind(fillers, roles)
+    left = statistics.median_low(np.square(book.unbind(residual, roles)).sum(axis=1).tolist())
+    # A network's errors gather at these positions. Bindings that were missed reach all roles alike,
+    # at up to twice the mean.
+    at_any_role = float(np.vdot(residual, residual)) * fillers.shape[1] / residual.size
+    left -= min(2 * at_any_role, _MOST_INTRUSION)
+    return min(SHARPNESS * _CLEAR / max(left, TINY), _MOST_SHARPNESS)
 
 
 def tempered(chances: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from ctpr.decoding.budget import STEP_WORK
 from ctpr.decoding.matching import Tier, log_sphere_mean, log_unscored_mean
 from ctpr.decoding.model.crowding import Crowding
-from ctpr.decoding.model.lexicon import Lexicon, softmax_parts
+from ctpr.decoding.model.lexicon import LEAST_LIKELIHOOD, Lexicon, softmax_parts
 from ctpr.interfaces import Array
 
 NO_FIND = -1
@@ -23,7 +23,6 @@ _FAR_ABOVE = 4  # nats, by which a symbol of the tail passes its mean by luck on
 _WORTH_A_SCAN = 0.2, 0.05, 0.02  # chances, in turn: a find in one tail rules out the others
 _ENOUGH_TO_AVERAGE = np.log(30)  # symbols that share a tail's chance, so the mean is near enough
 _EXP_WORK = 60  # an exponential and the passes around it, in multiplications
-_LEAST_LIKELIHOOD = 1e-12  # relative to the best class, so that none is ruled out
 _LOG_RANGE = 60  # within which exp suits float32
 
 
@@ -89,7 +88,7 @@ class Evidence:
         """(k,): the log of the factor that `likelihood` leaves out."""
         self._tails = _exp(self._log_tails - self.log_scale[:, None])
         self._head_factor = _exp(self._head_top - self.log_scale)[:, None]
-        self.likelihood = self._tails @ self._lexicon.tail_to_class + _LEAST_LIKELIHOOD
+        self.likelihood = self._tails @ self._lexicon.tail_to_class + LEAST_LIKELIHOOD
         """(k, c)"""
         self.likelihood[:, : self._head.shape[1]] += self._head * self._head_factor
 
@@ -153,7 +152,7 @@ class Evidence:
         lexicon, d = self._lexicon, self._scaled.shape[1]
         ratio = (posterior / self.likelihood).astype(np.float32)
         head_shares = self._weights * (ratio * self._head_factor)[:, lexicon.head_classes]
-        mean = np.maximum(head_shares, _LEAST_LIKELIHOOD) @ lexicon.head.fillers
+        mean = np.maximum(head_shares, LEAST_LIKELIHOOD) @ lexicon.head.fillers
         shares = ratio[:, lexicon.tail_classes] * self._tails
         for index, rows, tail_mean in self._scans:
             mean[rows] += shares[rows, index, None] * tail_mean

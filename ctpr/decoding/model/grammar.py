@@ -14,10 +14,12 @@ from ctpr.encoding.fillers import FillerTable
 from ctpr.encoding.pairs import Pairs
 from ctpr.interfaces import Array
 
+TINY = 1e-15
+"""Keeps divisions finite, and subnormal numbers, which are very slow, out of products."""
+
 _NOVEL_SHARE = 1e-4  # the least chance of a symbol that was never counted, for each of its marks
 _STRAY_SHARE = 0.02  # of a mark's successors, given to classes that only other marks have opened
 _FITTED_WEIGHT = 4  # pairs of one value that count as much as all that were fitted
-_TINY = 1e-15  # keeps subnormal numbers, which are very slow, out of the products
 _LEAST_CHANCE = 1e-7  # nothing is ruled out, and products of these stay within float32
 
 
@@ -96,7 +98,7 @@ class Grammar:
 
     def to_opened(self, openers: Array, bits: Array) -> Array:
         """From weights (k, c) on openers' classes to weights on what the marks (k,) open."""
-        return ((openers[:, self._openers] + _TINY) * self._of_mark[bits]) @ self._rows
+        return ((openers[:, self._openers] + TINY) * self._of_mark[bits]) @ self._rows
 
     def to_openers(self, opened: Array, bits: Array) -> Array:
         """The transpose of `to_opened`."""
@@ -118,11 +120,11 @@ class Grammar:
         inside = np.bincount(self.class_of[self.seen], -np.exp(within) * within, len(self.marks))
         rows = (self.transitions * (inside - np.log(self.transitions))).sum(axis=2)
         weights = self.has_mark * self.frequency
-        return float((rows * weights).sum() / max(weights.sum(), _LEAST_CHANCE))
+        return float((rows * weights).sum() / max(weights.sum(), TINY))
 
 
 def _normalised(counts: Array) -> Array:
-    return counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-30)
+    return counts / np.maximum(counts.sum(axis=-1, keepdims=True), TINY)
 
 
 def _novel_within(table: FillerTable, uncounted: Array) -> Array:

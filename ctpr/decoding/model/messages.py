@@ -13,14 +13,13 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from ctpr.decoding.model.grammar import Grammar
+from ctpr.decoding.model.grammar import TINY, Grammar
 from ctpr.interfaces import Array
 
 UNEXPLORED, IMPOSSIBLE = -1, -2
 """In a table of successors: a position that has no row, and a mark that opens none."""
 
 _MOST_SUPPORT = 25  # nats that a position may count for or against the mark that opens it
-_TINY = 1e-15  # keeps subnormal numbers, which are very slow, out of the products
 
 
 @attrs.frozen(eq=False)
@@ -84,7 +83,7 @@ def pass_up(
         opened, bits = successors[level], tree.bits[level]
         joint = likelihood[level] * factors[opened].prod(axis=1)
         total = joint.sum(axis=1)
-        inside[level] = joint / total[:, None] + _TINY
+        inside[level] = joint / total[:, None] + TINY
         support[level] += np.log(total) + log_factors[opened].sum(axis=1)
         if level.start:
             support[level] = np.minimum(support[level], ceiling)
@@ -101,7 +100,7 @@ def pass_down(grammar: Grammar, tree: PositionTree, upward: Upward) -> Array:
     posterior[0] = grammar.root * upward.inside[0]
     posterior[0] /= posterior[0].sum()
     # An opener's belief without what this position told it.
-    discount = 1 / (upward.message + ~grammar.has_mark[tree.bits] + _TINY**2)
+    discount = 1 / (upward.message + ~grammar.has_mark[tree.bits] + TINY**2)
     for level in tree.levels()[1:]:
         openers, bits = posterior[tree.openers[level]] * discount[level], tree.bits[level]
         prior = grammar.to_opened(openers, bits)
@@ -114,9 +113,9 @@ def outside_chances(
 ) -> Array:
     """(k,): the chance that each position exists, without the evidence at it and under it."""
     openers, has_mark = posterior[tree.openers], grammar.has_mark[tree.bits]
-    opened = (openers * has_mark / (upward.message + _TINY**2)).sum(axis=1)
+    opened = (openers * has_mark / (upward.message + TINY**2)).sum(axis=1)
     opened = opened * np.exp(-np.clip(upward.support, -_MOST_SUPPORT, _MOST_SUPPORT))
     closed = (openers * ~has_mark).sum(axis=1)
-    chances = openers.sum(axis=1) * opened / (opened + closed + _TINY**2)
+    chances = openers.sum(axis=1) * opened / (opened + closed + TINY**2)
     chances[0] = 1
     return chances

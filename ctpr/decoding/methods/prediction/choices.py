@@ -4,15 +4,17 @@ Shapes: c classes, m combinations of marks.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ctpr.decoding.methods.prediction.outlook import Outlook
+from ctpr.decoding.methods.prediction.readings import Reading, Readings
 from ctpr.encoding.positions import ROOT
 from ctpr.encoding.spelling import UNKNOWN, Letter
 from ctpr.interfaces import Array
 
+_MOST_KEPT = 4096  # positions whose readings are kept, at a few kilobytes for each
 _LOOK_AHEAD = 32  # positions searched for a word, after which there is taken to be one
 
 
@@ -21,7 +23,7 @@ class Opening(NamedTuple):
 
     position: int
     bit: int
-    opener: int | None
+    opener: int
 
 
 class _Place(NamedTuple):
@@ -33,45 +35,37 @@ class _Place(NamedTuple):
 
 
 class Choices:
-    def __init__(self, outlook: Outlook, words: Sequence[str] | None) -> None:
-        self.words, self.size = words, len(outlook.tree.positions)
-        self._outlook, self._grammar = outlook, outlook.grammar
-        self._book = outlook.search.codebook
+    def __init__(self, readings: Readings, words: Sequence[str] | None) -> None:
+        self.words, self.readings = words, readings
+        self._grammar, self._book = readings.grammar, readings.book
         self._structure = self._book.scheme.structure
         self._combinations = 1 << len(self._structure.marks)
-        self._rows = {at: row for row, at in enumerate(outlook.tree.positions.tolist())}
+        self._rows = {at: row for row, at in enumerate(readings.tree.positions.tolist())}
         self._places: dict[int, _Place] = {}
-        self._chances: dict[Opening, Array] = {}
         self._holds_word: dict[int, Array] = {}
-        self._appetites: dict[int, tuple[int, bool]] = {}
-        self._openings: dict[tuple[int, int], list[Opening]] = {}
+        self._demands: dict[int, tuple[int, bool]] = {}
+        self.openings = lru_cache(_MOST_KEPT)(self._openings)
         self._spellings = [self._spelling(word) for word in words or ()]
 
-    def scaled(self, position: int) -> Array:
-        """The unbound vector of a position that has been scored, in nats."""
-        return self._places[position].scaled
+    def scores(self, tops: Sequence[Opening], word: int | None) -> tuple[Array, Array, list[int]]:
+        """The log chances at each top: (c,) of a class that is no word, and (m,) of any word.
 
-    def scores(
-        self, tops: Sequence[Opening], word: int | None, closing: bool
-    ) -> tuple[Array, list[int]]:
-        """The log chance of writing the word, or else any class, at each; and the classes.
-
-        While `closing`, only what opens nothing may be written.
+        Last come the word's classes.
         """
         grammar = self._grammar
-        self._read(tops)
-        scores = np.array([self._log_chances(top) for top in tops])
-        is_word = np.array([self._word_marks(top.position) for top in tops])
+        positions, bits, openers = map(list, zip(*tops, strict=True))
+        scaled, log_inside, log_class_score = map(np.array, zip(*self._at(positions), strict=True))
+        prior = grammar.root if positions == [ROOT] else grammar.transitions[bits, openers]
+        scores = np.log(prior) + log_inside
+        scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
+        is_word = np.array([self._word_marks(at) for at in positions])
+        barred = is_word[:, grammar.marks % self._combinations] | ~self.readings.sound.has_members
+        others = np.where(barred, -np.inf, scores)
         if word is None:
-            barred = is_word[:, grammar.marks % self._combinations]
-            barred |= ~self._outlook.search.sound_lexicon.has_members
-            barred |= closing & (grammar.marks > 0)
-            return np.where(barred, -np.inf, scores), list(range(len(grammar.marks)))
+            return others, others[:, :0], []
         kinds, fillers, log_within = self._spellings[word]
-        places = [self._places[top.position] for top in tops]
-        own = np.array([place.scaled for place in places]) @ fillers.T + log_within
-        own -= np.array([place.log_class_score[kinds] for place in places])
-        return np.where(is_word, scores[:, kinds] + own, -np.inf), kinds.tolist()
+        own = scores[:, kinds] + scaled @ fillers.T + log_within - log_class_score[:, kinds]
+        return others, np.where(is_word, np.minimum(own, 0), -np.inf), kinds.tolist()
 
     def _spelling(self, word: str) -> tuple[Array, Array, Array]:
         """For each combination of marks: the word's class, filler and log chance in the class."""
@@ -89,33 +83,25 @@ class Choices:
             np.full(len(marks), -np.log(len(table.labels))),
         )
 
-    def _read(self, tops: Sequence[Opening]) -> None:
-        outlook = self._outlook
-        unread = {top.position: top for top in tops if top.position not in self._places}
-        beyond = [top for at, top in unread.items() if at not in self._rows]
-        for at in unread.keys() & self._rows.keys():
-            row = self._rows[at]
-            self._keep(at, [part[row] for part in outlook.readings], outlook.upward.inside[row])
-        if beyond:
-            positions = np.array([top.position for top in beyond])
-            readings = outlook.read(positions, np.array(list(map(self._prior, beyond))))
-            for row, at in enumerate(positions.tolist()):
-                self._keep(at, [part[row] for part in readings], readings.odds[row])
+    def _at(self, positions: list[int]) -> list[_Place]:
+        if len(self._places) > _MOST_KEPT:
+            self._places.clear()
+        readings, unread = self.readings, set(positions).difference(self._places)
+        if known := [at for at in unread if at in self._rows]:
+            rows = [self._rows[at] for at in known]
+            reading = Reading(*(part[rows] for part in readings.whole))
+            self._keep(known, reading, readings.upward.inside[rows])
+        if beyond := list(unread.difference(known)):
+            reading = readings.read(np.array(beyond), np.zeros(len(beyond)))
+            self._keep(beyond, reading, reading.odds)
+        return [self._places[at] for at in positions]
 
-    def _keep(self, position: int, reading: Sequence[Array], inside: Array) -> None:
-        scaled, log_norm, odds, possible = reading
-        log_inside = np.where(~possible @ self._grammar.has_mark, -np.inf, np.log(inside))
-        self._places[position] = _Place(scaled, log_inside, np.log(odds) + log_norm)
-
-    def _prior(self, top: Opening) -> Array:
-        grammar = self._grammar
-        return grammar.root if top.opener is None else grammar.transitions[top.bit, top.opener]
-
-    def _log_chances(self, top: Opening) -> Array:
-        if top not in self._chances:
-            scores = np.log(self._prior(top)) + self._places[top.position].log_inside
-            self._chances[top] = scores - np.log(np.exp(scores).sum())
-        return self._chances[top]
+    def _keep(self, positions: list[int], reading: Reading, inside: Array) -> None:
+        impossible = (reading.successors == ROOT) @ self._grammar.has_mark
+        log_inside = np.where(impossible, -np.inf, np.log(inside, dtype=np.float32))
+        log_class_score = (np.log(reading.odds) + reading.log_norm[:, None]).astype(np.float32)
+        places = map(_Place, reading.scaled, log_inside, log_class_score)
+        self._places.update(zip(positions, places, strict=True))
 
     def _word_marks(self, position: int) -> Array:
         """(m,): with which marks a symbol at this position is a word."""
@@ -128,9 +114,9 @@ class Choices:
             self._holds_word[position] = np.array(holds)
         return self._holds_word[position]
 
-    def appetite(self, position: int) -> tuple[int, bool]:
+    def demand(self, position: int) -> tuple[int, bool]:
         """The words that would close a position, and whether it can lead to any."""
-        if position not in self._appetites:
+        if position not in self._demands:
             reached = [position]
             for at in reached:
                 takes = self._word_marks(at).any() or len(reached) > _LOOK_AHEAD
@@ -140,16 +126,14 @@ class Choices:
                 reached += [
                     each for each in successors[: len(self._structure.marks)] if each != ROOT
                 ]
-            self._appetites[position] = int(self._word_marks(position)[0]), bool(takes)
-        return self._appetites[position]
+            self._demands[position] = int(self._word_marks(position)[0]), bool(takes)
+        return self._demands[position]
 
-    def openings(self, position: int, kind: int) -> list[Opening]:
+    def _openings(self, position: int, kind: int) -> list[Opening]:
         """What a class opens at a position, last first."""
-        if (position, kind) not in self._openings:
-            table, marks = self._book.positions, int(self._grammar.marks[kind])
-            self._openings[position, kind] = [
-                Opening(table.successor(position, bit) or ROOT, bit, kind)
-                for bit in reversed(range(marks.bit_length()))
-                if marks >> bit & 1
-            ]
-        return self._openings[position, kind]
+        table, marks = self._book.positions, int(self._grammar.marks[kind])
+        return [
+            Opening(table.successor(position, bit) or ROOT, bit, kind)
+            for bit in reversed(range(marks.bit_length()))
+            if marks >> bit & 1
+        ]

@@ -11,9 +11,14 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from ctpr.decoding.methods.prediction.outlook import Outlook
+from ctpr.decoding.methods.prediction.readings import Readings
+from ctpr.decoding.model.confidence import SHARPNESS, Votes, sharpness_after
+from ctpr.decoding.model.messages import pass_down
 from ctpr.decoding.search import TensorSearch, in_full
-from ctpr.interfaces import Search
+from ctpr.encoding.codebook import Bindings
+from ctpr.interfaces import Array, Search
+
+_MOST_PASSES = 8  # an encoding that is not crowded needs two or three
 
 
 @attrs.frozen
@@ -29,31 +34,47 @@ class Prediction:
 
 def conclude(search: TensorSearch, cancel: bool) -> None:
     """Make the likeliest sound value the search's result, however closely others fit."""
-    outlook = Outlook(search, cancel)
-    rows, classes = _likeliest_classes(outlook)
-    symbols, within = search.sound_lexicon.likeliest(
-        outlook.readings.scaled[rows], np.array(classes)
-    )
-    positions = outlook.tree.positions[rows].tolist()
-    confidence = outlook.posterior()[rows, classes] * within
-    search.conclude(dict(zip(positions, symbols.tolist(), strict=True)), confidence)
+    guess = search.best if cancel else None
+    sharpness = max(sharpness_after(search, guess), SHARPNESS) if guess else SHARPNESS
+    for _ in range(_MOST_PASSES):
+        bindings, confidence = _likeliest(Readings(search, Votes(search, guess, sharpness)))
+        if guess and bindings == guess.bindings:
+            break
+        # An encoding's bindings intrude on each other, so it reads better once they are cancelled.
+        guess = search.measure(bindings)
+        sharpness = sharpness_after(search, guess)
+        if guess.verified or sharpness < SHARPNESS:
+            break
+    search.conclude(dict(zip(*bindings, strict=True)), confidence)
 
 
-def _likeliest_classes(outlook: Outlook) -> tuple[list[int], list[int]]:
+def _likeliest(readings: Readings) -> tuple[Bindings, Array]:
+    """The likeliest sound bindings, and the chance of each."""
+    rows, classes = _likeliest_classes(readings)
+    picked = [
+        readings.sound.likeliest(readings.whole.scaled[row], kind, 1)[0]
+        for row, kind in zip(rows, classes, strict=True)
+    ]
+    log_within, symbols = map(list, zip(*picked, strict=True))
+    posterior = pass_down(readings.grammar, readings.tree, readings.upward)
+    bindings = Bindings(readings.tree.positions[rows].tolist(), symbols)
+    return bindings, posterior[rows, classes] * np.exp(log_within)
+
+
+def _likeliest_classes(readings: Readings) -> tuple[list[int], list[int]]:
     """In preorder: the likeliest marks given the opener, and the likeliest class with them."""
-    grammar, successors = outlook.grammar, outlook.tree.successors()
-    allowed = ~((successors < 0) @ grammar.has_mark)
-    allowed &= outlook.search.sound_lexicon.has_members
-    inside = outlook.upward.inside * allowed
+    grammar, successors = readings.grammar, readings.tree.successors()
+    allowed = ~((successors < 0) @ grammar.has_mark) & readings.sound.has_members
+    inside = readings.upward.inside * allowed
     rows, classes = [], []
     waiting = [(0, grammar.root)]
     while waiting:
         row, prior = waiting.pop()
         chances = prior * inside[row]
         marks = np.bincount(grammar.marks, chances).argmax()
-        kind = int(np.argmax(chances * (grammar.marks == marks)))
+        kind = int((chances * (grammar.marks == marks)).argmax())
         rows.append(row)
         classes.append(kind)
-        for bit in np.flatnonzero(grammar.has_mark[:, kind])[::-1]:
+        for bit in grammar.has_mark[:, kind].nonzero()[0][::-1]:
             waiting.append((successors[row, bit], grammar.transitions[bit, kind]))
     return rows, classes

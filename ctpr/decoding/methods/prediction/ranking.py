@@ -2,7 +2,9 @@
 
 import heapq
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import zip_longest
 from typing import Any
 
@@ -10,7 +12,8 @@ import numpy as np
 
 from ctpr.decoding.methods.prediction.choices import Choices
 from ctpr.decoding.methods.prediction.lattice import Arc, Lattice
-from ctpr.decoding.methods.prediction.outlook import UNAIDED, WITH_WORDS, Outlook
+from ctpr.decoding.methods.prediction.readings import CEILING, Readings
+from ctpr.decoding.model.confidence import SHARPNESS, Votes
 from ctpr.decoding.results import Result, result_of, result_of_symbols
 from ctpr.decoding.search import TensorSearch
 from ctpr.encoding.arguments import item_of, label_of
@@ -19,7 +22,7 @@ from ctpr.encoding.symbols import bindings
 from ctpr.errors import StructureError, quoted
 from ctpr.interfaces import Structure
 
-_MISSING = object()
+_SHARPNESS_WITH_WORDS = 8.0  # lower, as the words and the pairs say much that the tensor repeats
 _SPARE_PATHS = 2  # times as many as are asked for, since some may build the same value
 
 
@@ -37,9 +40,10 @@ def checked_words(structure: Structure, words: Any) -> list[str]:
 
 def with_words(searches: Iterable[TensorSearch], lists: Iterable[Any]) -> Iterator[Result]:
     """For each search, the best result that has its list of words."""
-    for index, (search, words) in enumerate(zip_longest(searches, lists, fillvalue=_MISSING)):
-        if not isinstance(search, TensorSearch) or words is _MISSING:
-            fewer = "lists of words" if words is _MISSING else "tensors"
+    missing = object()
+    for index, (search, words) in enumerate(zip_longest(searches, lists, fillvalue=missing)):
+        if not isinstance(search, TensorSearch) or words is missing:
+            fewer = "lists of words" if words is missing else "tensors"
             raise StructureError(
                 f"each tensor needs a list of words, and the {fewer} end at {index}"
             )
@@ -48,14 +52,15 @@ def with_words(searches: Iterable[TensorSearch], lists: Iterable[Any]) -> Iterat
 
 def best_results(search: TensorSearch, count: int, words: Sequence[str] | None) -> list[Result]:
     """Up to `count` different results, best first, from a search that a decoder has finished."""
-    structure, first = search.codebook.scheme.structure, result_of(search, words)
+    structure = search.codebook.scheme.structure
     wanted = None if words is None else structure.words_in_preorder(words)
 
     def suits(result: Result) -> bool:
         placed = bindings(structure, result.symbols)
         return wanted is None or wanted == [s[0] for at, s in placed if structure.is_word(at, s)]
 
-    results = [first] if (wanted is None or search.settled) and suits(first) else []
+    results = [result_of(search, words)] if wanted is None or search.settled else []
+    results = list(filter(suits, results))
     if not results and count > 1:  # a wider search must not change which is first
         results = best_results(search, 1, words)
     if len(results) < count:
@@ -82,53 +87,47 @@ def _ranked(
     search: TensorSearch, count: int, words: Sequence[str] | None
 ) -> Iterator[tuple[list[SpeltSymbol], list[float]]]:
     """Symbols in preorder, and their confidence, for one value after another."""
-    trust = UNAIDED if words is None or search.settled else WITH_WORDS
-    choices = Choices(Outlook(search, search.settled, trust), words)
+    if words is None or search.settled:
+        sharpness, ceiling = SHARPNESS, CEILING
+    else:
+        sharpness, ceiling = _SHARPNESS_WITH_WORDS, math.inf  # the words stop a value from growing
+    votes = Votes(search, search.best if search.settled else None, sharpness)
+    readings, book = Readings(search, votes, ceiling), search.codebook
     paths = 1 if count == 1 else _SPARE_PATHS * count
-    lattice, table = Lattice(choices, paths), search.codebook.positions
-    chances, options = lattice.chances(), _Options(search, choices, count)
-    # A path fixes the classes. Each entry also says which symbol of its class each arc writes.
-    waiting = []
-    for number, (score, arcs) in enumerate(lattice.best_paths(paths)):
-        within = sum(options.of(arc)[0][0] for arc in arcs)
-        waiting.append((-score - within, number, (0,) * len(arcs), 0, arcs))
-    heapq.heapify(waiting)
-    for _ in range(_SPARE_PATHS * paths):
-        if not waiting:
+    lattice = Lattice(Choices(readings, words), paths)
+    chances = lattice.chances()
+
+    @cache
+    def options(position: int, kind: int, word: int | None) -> list[tuple[float, SpeltSymbol]]:
+        """The likeliest symbols that an arc could write, after their log chances in its class."""
+        if words and word is not None:
+            return [(0.0, (words[word], int(readings.grammar.marks[kind])))]
+        best = readings.sound.likeliest(votes.at(np.array([position]))[0], kind, count)
+        return [(log_within, book.symbols.symbols([symbol])[0]) for log_within, symbol in best]
+
+    def options_on(arcs: list[Arc]) -> list[list[tuple[float, SpeltSymbol]]]:
+        return [options(arc.position, arc.kind, arc.word) for arc in arcs]
+
+    # A path fixes the classes. An entry also lists its arcs, in order, once for each option passed.
+    waiting: list[tuple[float, int, tuple[int, ...], list[Arc]]] = [
+        (-score - sum(each[0][0] for each in options_on(arcs)), number, (), arcs)
+        for number, (score, arcs) in enumerate(lattice.best_paths(paths))
+    ]
+    for left in range(_SPARE_PATHS * paths, 0, -1):
+        if not (waiting := heapq.nsmallest(left, waiting)):
             return
-        cost, number, ranks, last_changed, arcs = heapq.heappop(waiting)
-        picked = [options.of(arc)[rank] for arc, rank in zip(arcs, ranks, strict=True)]
+        cost, number, passed, arcs = waiting.pop(0)
+        ranks, offered = Counter(passed), options_on(arcs)
+        picked = [each[ranks[index]] for index, each in enumerate(offered)]
         yield (
             [symbol for _, symbol in picked],
             [
                 chances[arc.position, arc.kind] * math.exp(log_within)
                 for arc, (log_within, _) in zip(arcs, picked, strict=True)
-                if not isinstance(table.position(arc.position), Letter)
+                if not isinstance(book.positions.position(arc.position), Letter)
             ],
         )
-        for index in range(last_changed, len(arcs)):
-            for log_within, _ in options.of(arcs[index])[ranks[index] + 1 :][:1]:
-                changed = (*ranks[:index], ranks[index] + 1, *ranks[index + 1 :])
-                entry = cost + picked[index][0] - log_within, number, changed, index, arcs
-                heapq.heappush(waiting, entry)
-
-
-class _Options:
-    """The likeliest symbols that each arc could write, with their log chances in its class."""
-
-    def __init__(self, search: TensorSearch, choices: Choices, count: int) -> None:
-        self._search, self._choices, self._count = search, choices, count
-        self._known: dict[tuple[int, int], list[tuple[float, SpeltSymbol]]] = {}
-
-    def of(self, arc: Arc) -> list[tuple[float, SpeltSymbol]]:
-        lexicon = self._search.sound_lexicon
-        if arc.word is not None and self._choices.words:
-            return [(0.0, (self._choices.words[arc.word], int(lexicon.grammar.marks[arc.kind])))]
-        if (arc.position, arc.kind) not in self._known:
-            [members] = lexicon.members[arc.kind]
-            scores = members.fillers @ self._choices.scaled(arc.position) + members.log_prior
-            best = np.argsort(-scores)[: self._count]
-            log_within = (scores[best] - np.logaddexp.reduce(scores)).tolist()
-            symbols = lexicon.table.symbols(members.symbols[best].tolist())
-            self._known[arc.position, arc.kind] = list(zip(log_within, symbols, strict=True))
-        return self._known[arc.position, arc.kind]
+        for index in range(max(passed, default=0), len(arcs)):
+            for log_within, _ in offered[index][ranks[index] + 1 : ranks[index] + 2]:
+                dearer = cost + picked[index][0] - log_within
+                waiting.append((dearer, number, (*passed, index), arcs))
