@@ -17,9 +17,7 @@ SHARPNESS = 20.0
 Where a network hedges, a vote that leads by a twentieth of that strength then counts as one nat.
 """
 
-_CLEAR = 0.1  # of a filler's energy: with less left at the usual position, votes grow sharper
-_MOST_INTRUSION = 0.75  # likewise: more than this, even if it reaches all roles, is no encoding's
-_MOST_SHARPNESS = 100.0  # past this, no count of pairs could outweigh a vote anyway
+_MOST_INTRUSION = 0.9  # of a filler's energy: more, even if it reaches all roles, is no encoding's
 _PROBED = 6  # positions from the root, which a network gets right more often than others
 _LEAST_SIGNAL = 0.25  # of the strength is taken to be real, even if noise could explain it all
 _OVERCONFIDENCE = 2.5  # errors at nearby positions go together, but are counted as independent
@@ -44,6 +42,7 @@ class Votes:
         luck = math.sqrt(2 * noise * math.log(len(search.lexicon.head.symbols) + 1))
         signal = max(strength - luck, _LEAST_SIGNAL * strength)
         self._gain = np.float32(min(sharpness / strength, signal / noise))
+        self.sharpness = sharpness
         self.usual = float(self._gain * strength)
         """The nats that a binding of the usual strength is worth here."""
         self.most_nodes = int(min(2 * search.energy / strength**2, search.tensor.size))
@@ -68,25 +67,24 @@ class Votes:
             # A rare symbol matches none of these, but it is no stronger than its vector is long.
             rare = len(head.symbols) < len(search.lexicon.grammar.seen)
             strengths.append(max(products.max(), rare * np.linalg.norm(unbound) / 2))
-            if len(waiting) < _PROBED:
+            if len(waiting) < _PROBED and strengths[-1] == products.max():
                 waiting += search.opened(position, head.symbols[products.argmax()])
         return max(float(statistics.median(strengths)), TINY)
 
 
-def sharpness_after(search: TensorSearch, guess: Guess) -> float:
-    """How sharp the votes may be once a guess is cancelled, by what it leaves at its positions."""
+def unexplained(search: TensorSearch, guess: Guess) -> Array:
+    """The share of a filler's energy that a guess leaves at each position, beyond intrusion."""
     book, (positions, symbols) = search.codebook, guess.bindings
     fillers, roles = search.fillers(symbols), book.positions.roles(positions)
-    # Medians pass over wrong symbols, which also make the guess's own scale too low.
+    # Wrong symbols make the guess's own scale too low.
     strengths = np.einsum("kd,kd->k", book.unbind(search.tensor, roles), fillers)
     scale = max(guess.scale, statistics.median_high(strengths.tolist()))
     residual = search.tensor / np.float32(scale) - book.bind(fillers, roles)
-    left = statistics.median_low(np.square(book.unbind(residual, roles)).sum(axis=1).tolist())
+    left = np.square(book.unbind(residual, roles)).sum(axis=1)
     # A network's errors gather at these positions. Bindings that were missed reach all roles alike,
     # at up to twice the mean.
     at_any_role = float(np.vdot(residual, residual)) * fillers.shape[1] / residual.size
-    left -= min(2 * at_any_role, _MOST_INTRUSION)
-    return min(SHARPNESS * _CLEAR / max(left, TINY), _MOST_SHARPNESS)
+    return left - min(2 * at_any_role, _MOST_INTRUSION)
 
 
 def tempered(chances: Array) -> Array:

@@ -38,10 +38,8 @@ class SoundSymbols:
         novel = np.setdiff1d(fixed | np.arange(table.mark_mask + 1) & free_marks, seen)
         symbols = np.concatenate([seen, novel])
         classes = grammar.class_of[symbols]
-        sizes = np.bincount(classes, minlength=len(grammar.marks))
         within = grammar.log_within[symbols]
-        within[len(seen) :] = -np.log(sizes[classes[len(seen) :]])
-        self.has_members = sizes > 0
+        self.has_members = np.bincount(classes, minlength=len(grammar.marks)) > 0
         """(c,)"""
         # Each band is several times the last, as labels follow Zipf's law.
         band_of = np.log2(np.arange(len(symbols)) // HEAD_SYMBOLS * 3 + 1).astype(int) // 2

@@ -6,19 +6,22 @@ and also a strong NP at (2,), where nothing should be. Since `b` says clearly th
 sibling, this decoder stops there. Where the votes are unclear, the counts of pairs decide.
 """
 
+import statistics
 from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
-from ctpr.decoding.methods.prediction.readings import Readings
-from ctpr.decoding.model.confidence import SHARPNESS, Votes, sharpness_after
+from ctpr.decoding.methods.prediction.readings import CEILING, Readings
+from ctpr.decoding.model.confidence import SHARPNESS, Votes, unexplained
 from ctpr.decoding.model.messages import pass_down
 from ctpr.decoding.search import TensorSearch, in_full
 from ctpr.encoding.codebook import Bindings
 from ctpr.interfaces import Array, Search
 
-_MOST_PASSES = 8  # an encoding that is not crowded needs two or three
+_CLEAR = 0.05  # of a filler's energy: a position with less left over is not hedged
+_SHARPER = 5  # times, for clear votes, which then outweigh any counts
+_MOST_PASSES = 8  # an encoding that is not crowded needs one or two
 
 
 @attrs.frozen
@@ -34,18 +37,28 @@ class Prediction:
 
 def conclude(search: TensorSearch, cancel: bool) -> None:
     """Make the likeliest sound value the search's result, however closely others fit."""
-    guess = search.best if cancel else None
-    sharpness = max(sharpness_after(search, guess), SHARPNESS) if guess else SHARPNESS
-    for _ in range(_MOST_PASSES):
-        bindings, confidence = _likeliest(Readings(search, Votes(search, guess, sharpness)))
-        if guess and bindings == guess.bindings:
-            break
-        # An encoding's bindings intrude on each other, so it reads better once they are cancelled.
-        guess = search.measure(bindings)
-        sharpness = sharpness_after(search, guess)
-        if guess.verified or sharpness < SHARPNESS:
-            break
+    votes = Votes(search, search.best if cancel else None)
+    found = _likeliest(Readings(search, votes))
+    bindings, confidence = _if_clear(search, found[0]) or found
     search.conclude(dict(zip(*bindings, strict=True)), confidence)
+
+
+def _if_clear(search: TensorSearch, bindings: Bindings) -> tuple[Bindings, Array] | None:
+    """What sharper votes find once a first guess is cancelled, unless the tensor hedges."""
+    found = None
+    for _ in range(_MOST_PASSES):
+        guess = search.measure(bindings)
+        left = unexplained(search, guess)
+        if left.max() < _CLEAR:
+            return found
+        if statistics.median_low(left.tolist()) > _CLEAR:  # a few slips leave most positions clear
+            break
+        votes = Votes(search, guess, _SHARPER * SHARPNESS)
+        found = _likeliest(Readings(search, votes, _SHARPER * CEILING))
+        if found[0] == bindings:
+            break
+        bindings = found[0]
+    return None
 
 
 def _likeliest(readings: Readings) -> tuple[Bindings, Array]:

@@ -43,7 +43,7 @@ class Readings:
         self.grammar, self.sound = search.lexicon.grammar, search.tables.sound_symbols
         self.tree, self.whole = self._grow()
         # Only a vote that is sharper than a network's shows by itself that its position exists.
-        shown = np.maximum(self.whole.log_norm - SHARPNESS, 0) * (votes.usual > SHARPNESS + 1)
+        shown = np.maximum(self.whole.log_norm - votes.usual / 2, 0) * (votes.sharpness > SHARPNESS)
         self.upward = pass_up(self.grammar, self.tree, self.whole.odds, shown, ceiling)
 
     def read(self, positions: Array, chances: Array) -> Reading:
