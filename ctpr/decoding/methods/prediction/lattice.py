@@ -19,7 +19,7 @@ from ctpr.interfaces import Array
 
 _BEAM = 96  # states; half as many cost a parser a point of F1
 _LONG = 200  # words, past which the beam narrows to an eighth, since each word's arcs are kept
-_MARGIN = 10  # nats behind the best, past which a state is dropped
+_MARGIN = 12  # nats behind the best, past which a state is dropped
 _MOST_STEPS = 2000  # with no word, after which the states that are left must close
 
 
@@ -49,7 +49,7 @@ class Lattice:
         words = len(choices.words or ())
         self._choices, self._beam = choices, (_BEAM if words < _LONG else _BEAM // 8) + count
         # Alternatives need more, since changing one clear symbol costs over 20 nats.
-        self._margin = _MARGIN if count == 1 else 4 * _MARGIN
+        self._margin = _MARGIN if count == 1 else 3 * _MARGIN
         self._stacks = [_Stack(None, 0, 0, False)]
         self._numbers: dict[tuple[Opening, int], int] = {}
         self.arcs: list[Arc] = []

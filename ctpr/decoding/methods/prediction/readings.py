@@ -19,7 +19,7 @@ from ctpr.interfaces import Array
 CEILING = 3.0
 """The most nats that a position counts for its own existence: a loss may leave anything there."""
 
-_WORTH_READING = 0.02  # the chance of existing at which a position is read
+_WORTH_READING = 0.003  # the chance of existing at which a position is read; 0.02 costs F1
 _SPARE = 32  # levels, and positions in a level, besides those that the tensor's energy calls for
 _MOST_ROWS = 2**15  # bounds memory, at a few kilobytes for each
 
