@@ -14,13 +14,13 @@ from ctpr.interfaces import (
     Record,
     RoleScheme,
     Sampler,
-    Search,
     Structure,
 )
 from ctpr.plugin.hookspecs import hookimpl
 
 if TYPE_CHECKING:
     from ctpr.codec import Codec, Result
+    from ctpr.decoding.search import Search
     from ctpr.encoding.pipeline import embed
     from ctpr.io.files import read, write
     from ctpr.jobs.score import score
@@ -53,6 +53,7 @@ __all__ = [
 _MODULE_OF = {
     "Codec": "codec",
     "Result": "codec",
+    "Search": "decoding.search",
     "Store": "store",
     "embed": "encoding.pipeline",
     "read": "io.files",

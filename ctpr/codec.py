@@ -8,10 +8,10 @@ import numpy as np
 
 from ctpr._util.tensors import as_tensor, check_finite, refuse_single
 from ctpr._util.wording import counted
-from ctpr.decoding import editing, queries
+from ctpr.decoding import edits
 from ctpr.decoding.methods.prediction import ranking
 from ctpr.decoding.results import Result, result_of, run_searches
-from ctpr.decoding.tables import Tables
+from ctpr.decoding.search import Tables
 from ctpr.encoding.arguments import checked_position, flatten_given, iterate, label_of
 from ctpr.encoding.codebook import Codebook, Codebooks
 from ctpr.encoding.context import refuse_context
@@ -263,14 +263,14 @@ class Codec:
         label = label if isinstance(label, str) else label_of(self.structure, label)
         return table.fillers(table.numbers([(label, marks)]))[0]
 
-    def query(self, tensor: Any, position: Position, exact: bool = True) -> queries.Reading:
+    def query(self, tensor: Any, position: Position, exact: bool = True) -> edits.Reading:
         """Read the symbol at a position, or learn that it is empty.
 
         Args:
             tensor: An array of the codec's shape, or flat.
             position: A position of the structure, or its text: in a tree, (1, 0) or "1.0".
-            exact: Whether to find and cancel the other bindings first, so that the reading can be
-                verified. If not, or if they cannot be found, this is a single unbinding.
+            exact: Whether to give what `decode` has there, which can be verified. If not, this is
+                a single unbinding, with every other binding intruding.
 
         Returns:
             The `label` (None if the position is empty), `marks`, `score` and `verified`.
@@ -283,10 +283,8 @@ class Codec:
         check_finite(array)
         if exact:
             [search] = run_searches(self._tables, [array], "auto", 1.0)
-            if search.best and search.settled:
-                verified = result_of(search).verified
-                return queries.read_cancelled(search, search.best, position, verified)
-        return queries.read_directly(self._tables, array.astype(np.float32), position)
+            return edits.read_cancelled(search, position)
+        return edits.read_directly(self._tables, array.astype(np.float32), position)
 
     def replace_label(self, tensor: Any, position: Position, label: str | int) -> Array:
         """The tensor with another label at a position.
@@ -305,7 +303,7 @@ class Codec:
             VocabularyError: A new label is unknown.
         """
         at = self._position(position)
-        return self._edit(tensor, lambda old: editing.relabelled(self.structure, old, at, label))
+        return self._edit(tensor, lambda old: edits.relabelled(self.structure, old, at, label))
 
     def replace_subtree(self, tensor: Any, position: Position, part: Any) -> Array:
         """The tensor with another part in place of all that is at and under a position.
@@ -355,7 +353,7 @@ class Codec:
         """
         check_label(label)
         searches = run_searches(self._tables, tensors, "auto", 1.0)
-        return self.encode(self.structure.join(label, list(map(editing.clear_value, searches))))
+        return self.encode(self.structure.join(label, list(map(edits.clear_value, searches))))
 
     def part(self, tensor: Any, position: Position) -> Array:
         """The tensor of the subtree at a position, as a value of its own.
@@ -365,12 +363,12 @@ class Codec:
         """
         at = self._position(position)
         [search] = run_searches(self._tables, [tensor], "auto", 1.0)
-        return self.encode(self.structure.part_at(editing.clear_value(search), at))
+        return self.encode(self.structure.part_at(edits.clear_value(search), at))
 
     def _edit(self, tensor: Any, change: Callable[[list[Symbol]], Any]) -> Array:
         array = as_tensor(tensor, self.shape)
         [search] = run_searches(self._tables, [array], "auto", 1.0)
-        return editing.edit(search, array, change)
+        return edits.edit(search, array, change)
 
     def _position(self, position: Position) -> Position:
         refuse_context(self.scheme)

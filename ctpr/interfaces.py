@@ -13,6 +13,7 @@ from __future__ import annotations
 import ast
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TextIO, TypeAlias, runtime_checkable
 
 import attrs
@@ -248,70 +249,11 @@ class OuterBinder(Binder, Protocol):
         """The signs (count, filler_dim), or None for all ones, and the axes (count, role_dim)."""
 
 
-class Search(Protocol):
-    """A decoder's view of one tensor. Nothing in it can be changed, except by `propose`.
-
-    Positions and symbols go by number. A choice is a mapping from positions to symbols.
-    """
-
-    @property
-    def tensor(self) -> Array:
-        """(filler_dim, role_dim), in float32."""
-
-    @property
-    def root(self) -> int:
-        """The position at which every value has a symbol."""
-
-    @property
-    def symbols(self) -> Array:
-        """Every symbol, commonest first, down to labels with marks that they never had."""
-
-    def fillers(self, symbols: Sequence[int] | Array) -> Array:
-        """A unit vector for each symbol, one to a row."""
-
-    def log_prior(self, symbols: Sequence[int] | Array) -> Array:
-        """The log of each symbol's frequency in `fit`, smoothed."""
-
-    def marks(self, symbols: Sequence[int] | Array) -> Array:
-        """Each symbol's marks."""
-
-    def opened(self, position: int, symbol: int) -> list[int]:
-        """The positions that the symbol's marks open, if it stands at this position."""
-
-    def unbind(self, positions: Sequence[int] | Array) -> Array:
-        """The filler at each position, with the other bindings intruding: one to a row."""
-
-    def encode(self, chosen: Mapping[int, int]) -> Array:
-        """The sum of these bindings, to subtract from the tensor."""
-
-    def propose(self, chosen: Mapping[int, int]) -> Any:
-        """Check a choice, and keep it if it is the best so far.
-
-        Only what the marks reach from the root counts, and a mark that opens a position with no
-        symbol is cleared. The guess that is returned has `bindings`, `residual` and `verified`.
-        """
-
-    @property
-    def best(self) -> Any:
-        """The best guess so far, or None before the first proposal."""
-
-    @property
-    def settled(self) -> bool:
-        """Whether more work is pointless: the best guess leaves nothing, or only noise."""
-
-    def budget(self, share: float = 1.0) -> Any:
-        """What is left of the search's one budget, or a share of it: false once it is spent.
-
-        Asking, `unbind`, `encode` and `propose` all draw on it. Count any other multiplications
-        with its `spend(work)`.
-        """
-
-
 class Decoder(Component, Protocol):
     """Finds the bindings in tensors."""
 
-    def decode(self, searches: Sequence[Search]) -> None:
-        """Propose at least one choice to each search, which checks them and keeps the best.
+    def decode(self, searches: Sequence[Any]) -> None:
+        """Propose at least one choice to each `ctpr.Search`, which checks them and keeps the best.
 
         There is at least one search, and positions and symbols have the same numbers in all.
         """
@@ -351,3 +293,10 @@ class Format(Component, Protocol):
 
     def write(self, values: Iterable[Any], stream: TextIO) -> None:
         """Write values so that they read back the same, or raise a `CtprError`."""
+
+
+def __getattr__(name: str) -> Any:
+    """`Search` needs numpy, so it is loaded only for those who ask."""
+    if name != "Search":
+        raise AttributeError(f"there is no {name!r} among ctpr's interfaces")
+    return import_module("ctpr.decoding.search").Search

@@ -24,9 +24,9 @@ from ctpr.interfaces import (
     RoleContext,
     RoleScheme,
     Sampler,
-    Search,
     Structure,
     Symbol,
+    __getattr__,  # noqa: F401 (it loads `Search`)
 )
 from ctpr.io.svg import outline_svg
 from ctpr.io.text import numbered_lines, whole_document, whole_text
@@ -34,6 +34,8 @@ from ctpr.plugin.hookspecs import hookimpl
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
+
+    from ctpr.decoding.search import Search
 
 __all__ = [
     "Array",

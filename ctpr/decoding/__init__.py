@@ -1,4 +1,4 @@
-"""What all decoders share: the search, matching, verification, results, queries and edits."""
+"""From a tensor to its value. docs/decoding.md explains the ideas."""
 
 from ctpr.decoding.results import (
     PLAN_ADVICE,

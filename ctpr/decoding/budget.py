@@ -2,7 +2,7 @@
 
 import attrs
 
-WORK_AT_DEFAULT_EFFORT = 6e11
+FULL_BUDGET = 6e11
 """Up to half a minute of one core: enough for the largest values that a tensor can hold."""
 
 STEP_WORK = 3e6

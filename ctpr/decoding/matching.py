@@ -3,8 +3,12 @@
 An unbound vector u is modelled as its filler f plus white noise, so a symbol's log posterior is
 u·f / noise + log prior, up to a constant. Symbols stand in tiers, commonest first, and a tier is
 scored only for the vectors that it might explain better than the tiers before it.
+
+An exact filler needs no scoring. The signs of its first few dozen numbers, read as bits, are nearly
+always unique to it, so sorted keys find any label under any marks in logarithmic time.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,15 +21,19 @@ from ctpr._util.tensors import frozen
 from ctpr.encoding.fillers import FillerTable
 from ctpr.interfaces import Array
 
+TINY = 1e-12
+"""Keeps a division or a logarithm finite."""
+
+MIN_NOISE = 1e-6
+"""Keeps the scores of a perfect fit within float32."""
+
 SMALL_TIER = 1024
 """A tier of up to this many symbols stays in the processor's cache."""
 
-# Each is several times the last, as labels follow Zipf's law.
-_TIER_STARTS = (0, 128, SMALL_TIER, 6144)
 _LONG_ODDS = 4  # nats by which a tier of seen symbols may be behind and still be scored
 _UNSEEN_SHARE = 1e-4  # prior chance that a label has marks that it was never seen with
 _SCORES_AT_ONCE = 2**22  # 16 MB
-_PIECE = 2560  # rare symbols whose fillers fit the cache together
+_KEY_BITS = 48  # few of a million symbols then share a key
 
 
 class Matches(NamedTuple):
@@ -69,18 +77,16 @@ class Matcher:
     def __init__(self, table: FillerTable) -> None:
         self._table = table
         self.length = table.length
+        self._marked: dict[tuple[int, int], tuple[Array, Array, int]] = {}
 
     def fillers(self, symbols: Array) -> Array:
         return self._table.fillers(symbols)
 
     @lazy
     def _seen(self) -> Tier:
-        """Every seen symbol: tier by tier, and by marks within a tier."""
-        symbols, counts = self._table.seen
-        log_prior = np.log((counts + 0.5) / (counts + 0.5).sum()).astype(np.float32)
-        tier = np.searchsorted(_TIER_STARTS, np.arange(len(symbols)), side="right")
-        order = np.lexsort((symbols & self._table.mark_mask, tier))
-        return Tier(symbols[order], self.fillers(symbols[order]), log_prior[order])
+        """Every seen symbol, commonest first."""
+        symbols, _ = self._table.seen
+        return Tier(symbols, self.fillers(symbols), self.log_prior[symbols])
 
     @lazy
     def log_prior(self) -> Array:
@@ -89,7 +95,8 @@ class Matcher:
         log_prior = np.full(
             count << self._table.mark_count, np.log(_UNSEEN_SHARE / count), np.float32
         )
-        log_prior[self._seen.symbols] = self._seen.log_prior
+        symbols, counts = self._table.seen
+        log_prior[symbols] = np.log((counts + 0.5) / (counts + 0.5).sum())
         return frozen(log_prior)
 
     @lazy
@@ -99,9 +106,11 @@ class Matcher:
 
     @lazy
     def seen_tiers(self) -> list[Tier]:
-        """With the rare symbols in pieces that fit the cache, so that a find ends the scan."""
-        pieces = range(SMALL_TIER, len(self._seen.symbols), _PIECE)
-        return _split(self._seen, [*_TIER_STARTS[:2], *pieces])
+        """A few symbols that explain most, by Zipf's law, and then pieces that end a scan soon."""
+        seen, count = self._seen, len(self._seen.symbols)
+        starts = [0, SMALL_TIER // 8, *range(SMALL_TIER, count, 3 * SMALL_TIER), count]
+        rows = [slice(start, stop) for start, stop in pairwise(starts) if start < count]
+        return [Tier(seen.symbols[each], seen.fillers[each], seen.log_prior[each]) for each in rows]
 
     @lazy
     def unseen_tiers(self) -> list[Tier]:
@@ -128,11 +137,59 @@ class Matcher:
     @lazy
     def spacing(self) -> float:
         """How near a filler comes to its nearest neighbour, judged from a spread of them."""
-        fillers = self._seen.fillers
-        if len(fillers) < 2:
-            return 1.0
-        cosines = fillers[:: len(fillers) // 32 + 1] @ fillers.T
-        return float(np.sqrt(max(2 - 2 * np.partition(cosines, -2)[:, -2].max(), 0)))
+        seen = self._table.seen[0]
+        symbols = seen[:: len(seen) // 32 + 1]
+        fillers, nearest = self.fillers(symbols), -1.0
+        for tier in self.unseen_tiers:
+            for rows, cosines in tier.products(fillers):
+                cosines[symbols[rows, None] == tier.symbols] = -1
+                nearest = max(nearest, float(cosines.max()))
+        return math.sqrt(max(2 - 2 * nearest, 0))
+
+    def marked(self, length: int, count: int) -> tuple[Array, Array, int]:
+        """For reading marks alone: the commonest symbols that have any, by their first numbers.
+
+        Returns:
+            Those numbers as unit columns (length, count), the symbols' marks, and the marks that
+            over a fifth of the other symbols have: none for the words of a treebank.
+        """
+        if (length, count) not in self._marked:
+            symbols, counts = self._table.seen
+            marks = symbols & self._table.mark_mask
+            common = np.flatnonzero(marks)[:count] if marks.any() else np.zeros(1, np.intp)
+            heads = self._table.heads(symbols[common], length)
+            heads /= np.maximum(np.linalg.norm(heads, axis=1, keepdims=True), TINY)
+            rest, weights = np.delete(marks, common), np.delete(counts, common) + 0.5
+            bits = [1 << index for index in range(self._table.mark_count)]
+            usual = sum(bit for bit in bits if weights[rest & bit > 0].sum() > weights.sum() / 5)
+            self._marked[length, count] = np.ascontiguousarray(heads.T), marks[common], usual
+        return self._marked[length, count]
+
+    def look_up(self, heads: Array) -> tuple[Array, Array]:
+        """The symbol that begins with each row of nearly exact numbers, and whether one does."""
+        keyed = heads[:, :_KEY_BITS]
+        symbols, found = self._by_key(keyed, heads)
+        if not found.all():
+            # Rounding may have changed the sign of the number that is nearest to zero.
+            missed, keyed = ~found, keyed[~found]
+            keyed[np.arange(len(keyed)), np.abs(keyed).argmin(axis=1)] *= -1
+            symbols[missed], found[missed] = self._by_key(keyed, heads[missed])
+        return symbols, found
+
+    def _by_key(self, keyed: Array, heads: Array) -> tuple[Array, Array]:
+        keys, in_order = self._index
+        symbols = in_order.take(np.searchsorted(keys, _keys(keyed)), mode="clip")
+        errors = self._table.heads(symbols, heads.shape[1]) - heads
+        # A hundredth of a filler's length is above float16's rounding, and far below a likeness.
+        return symbols, np.vecdot(errors, errors) < 0.01**2 * np.vecdot(heads, heads)
+
+    @lazy
+    def _index(self) -> tuple[Array, Array]:
+        """The keys of all symbols in order, and the symbols that have them."""
+        labels, signs = self._table.label_vectors, self._table.signs
+        keys = _keys(labels[:, :_KEY_BITS])[:, None] ^ _keys(signs[:, :_KEY_BITS])
+        symbols = np.argsort(keys, axis=None)
+        return keys.take(symbols), symbols
 
     def likeliest(
         self,
@@ -151,8 +208,8 @@ class Matcher:
             best = np.full(len(scaled), -np.inf, np.float32)
         else:
             symbols, log_prior = incumbents.copy(), self.log_prior[incumbents]
-            best = np.einsum("kd,kd->k", scaled, self.fillers(incumbents)) + log_prior
-        typical = log_unscored_mean(np.sqrt(np.einsum("kd,kd->k", scaled, scaled)), self._table)
+            best = np.vecdot(scaled, self.fillers(incumbents)) + log_prior
+        typical = log_unscored_mean(np.sqrt(np.vecdot(scaled, scaled)), self._table)
         for tier in tiers[:first]:
             doubtful = np.flatnonzero(typical + tier.log_weight > best)
             if not len(doubtful):
@@ -190,10 +247,8 @@ def log_sphere_mean(strength: Array, length: int) -> Array:
     return root - half - half * np.log((root + half) / (2 * half))
 
 
-def _split(tier: Tier, starts: Sequence[int]) -> list[Tier]:
-    return [
-        Tier(tier.symbols[start:stop], tier.fillers[start:stop], tier.log_prior[start:stop])
-        for start, stop in pairwise(
-            [*(s for s in starts if s < len(tier.symbols)), len(tier.symbols)]
-        )
-    ]
+def _keys(rows: Array) -> Array:
+    """The signs of each row, as the bits of one number."""
+    bits = np.zeros((len(rows), 64), bool)
+    bits[:, : rows.shape[1]] = np.signbit(rows)
+    return np.packbits(bits).view(np.uint64)

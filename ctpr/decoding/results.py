@@ -11,8 +11,7 @@ import numpy as np
 from ctpr._util.batches import batches
 from ctpr._util.tensors import as_tensor
 from ctpr.decoding.model.confidence import confidence_in, tempered
-from ctpr.decoding.search import Guess, TensorSearch
-from ctpr.decoding.tables import Tables
+from ctpr.decoding.search import Guess, Search, Tables
 from ctpr.encoding.context import refuse_context
 from ctpr.encoding.spelling import Letter, SpeltSymbol, unspell
 from ctpr.encoding.symbols import flatten
@@ -78,7 +77,7 @@ def checked_effort(effort: Any) -> float:
 
 def run_searches(
     tables: Tables, tensors: Iterable[Any], decoder: str | Decoder, effort: float
-) -> Iterator[TensorSearch]:
+) -> Iterator[Search]:
     """Lazily decode tensors, a batch at a time. Each search has a best guess."""
     refuse_context(tables.books.scheme)
     chosen, effort = resolve("decoder", decoder), checked_effort(effort)
@@ -86,9 +85,9 @@ def run_searches(
         book = tables.books.current()
         with np.errstate(all="ignore"):  # any tensor may come, and verification has the last word
             arrays = [as_tensor(each, book.scheme.shape) for each in batch]
-            searches = [TensorSearch(array, book, tables, effort) for array in arrays]
+            searches = [Search(array, book, tables, effort) for array in arrays]
             chosen.decode(list(searches))
-        if not all(search.has_guess for search in searches):
+        if not all(search.solved or search.best for search in searches):
             raise PluginError(f"the decoder {chosen.name} proposed nothing for a tensor")
         yield from searches
 
@@ -100,7 +99,7 @@ def built(structure: Structure, symbols: Sequence[Symbol]) -> Any:
         return None
 
 
-def result_of(search: TensorSearch, words: Sequence[str] | None = None) -> Result:
+def result_of(search: Search, words: Sequence[str] | None = None) -> Result:
     """The result of a search's best guess. Any mending keeps the `words`."""
     guess, book = search.best, search.codebook
     assert guess is not None
@@ -116,7 +115,7 @@ def result_of(search: TensorSearch, words: Sequence[str] | None = None) -> Resul
     return _drawn_as(structure, Result(value, verified, guess.residual, tuple(symbols), confidence))
 
 
-def _confidence(search: TensorSearch, guess: Guess) -> tuple[float, ...]:
+def _confidence(search: Search, guess: Guess) -> tuple[float, ...]:
     with np.errstate(all="ignore"):
         chances = tempered(np.array(guess.confidence or confidence_in(search, guess)))
     # The letters of a spelling are no symbols of the structure's.
@@ -125,7 +124,7 @@ def _confidence(search: TensorSearch, guess: Guess) -> tuple[float, ...]:
 
 
 def result_of_symbols(
-    search: TensorSearch,
+    search: Search,
     spelt: Sequence[SpeltSymbol],
     confidence: Sequence[float],
     words: Sequence[str] | None,

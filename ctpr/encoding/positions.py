@@ -84,14 +84,19 @@ class PositionTable:
 
     def opened(self, numbers: Array, marks: Array) -> tuple[Array, Array]:
         """All that the marks open at these positions: indices of the openers, and the positions."""
+        return self.followed(numbers, marks)[::2]
+
+    def followed(self, numbers: Array, marks: Array) -> tuple[Array, Array, Array]:
+        """Like `opened`, with the index of each mark between the two."""
         openers, bits = np.nonzero(marks[:, None] >> np.arange(self._mark_count) & 1)
         found = self._successors[numbers[openers] * self._mark_count + bits]
         if found.all():
-            return openers, found
+            return openers, bits, found
         new = np.flatnonzero(found == _UNOPENED)
         successors = map(self.successor, numbers[openers[new]].tolist(), bits[new].tolist())
         found[new] = [successor or _UNOPENED for successor in successors]
-        return openers[found != _UNOPENED], found[found != _UNOPENED]
+        exists = found != _UNOPENED
+        return openers[exists], bits[exists], found[exists]
 
     def place(self, symbols: Sequence[tuple[object, int]]) -> list[int]:
         """The position of each symbol of a value. This loop is much of the cost of encoding."""

@@ -13,8 +13,11 @@ from functools import cached_property
 import commands
 import corpora
 import numpy as np
+import predictions
 from baselines import DenseDecoder, ProductEncoder, TorchHd
+from loss_memory import loss_memory
 from trials import Trials, with_noise
+from words_memory import words_memory
 
 import ctpr
 from ctpr._util.batches import batches
@@ -24,7 +27,8 @@ from ctpr.jobs.roundtrip import Report, roundtrip
 # Roughly the longest first, so that processes which share them finish together.
 SECTIONS = (
     *("plan", "large", "smaller", "small", "carry", "corpus", "typical", "scale", "vocabulary"),
-    *("noise", "speed", "starved", "unseen", "distorted", "first", "peer"),
+    *("noise", "speed", "starved", "unseen", "distorted", "first", "peer", "memory"),
+    "predictions",
 )
 ON_REQUEST = ("workers",)  # it needs two idle cores
 
@@ -178,6 +182,16 @@ class Benchmark:
             seconds.append((batched, singly))
         ratios = np.divide(seconds[1], seconds[0])
         print("  {:.2f}× the time in a batch, {:.2f}× one at a time".format(*ratios))
+
+    def predictions(self):
+        """`auto` against `feedback`, on a network that gives free fillers and roles at 32×128"""
+        predictions.compare(self.treebank, self.scaled(1500))
+
+    def memory(self):
+        """Peak memory of decoding with many words or alternatives, and of `TPR.loss`"""
+        for name, peak in words_memory(self.trees.scheme, self.sample(30, 99, 400)).items():
+            print(f"  {name}: {peak:.0f} MB")
+        loss_memory()
 
     def first(self):
         """The first result in a new process at 150×200: the median of five"""

@@ -10,18 +10,18 @@ import ctpr
 from ctpr import testing
 from ctpr_plugins.trees import Tree
 
-pytestmark = pytest.mark.slow
-
 DECODERS = ["auto", "breadth-first", "feedback", "soft"]
 STRUCTURES = ["tree", "binary-tree", "sequence", "graph", "dependency", "json"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decoder", [*DECODERS, "prediction"])
 @pytest.mark.parametrize("structure", STRUCTURES)
 def test_every_decoder_inverts_every_structure(decoder, structure):
     testing.check_decoder(decoder, structure)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decoder", DECODERS)
 @pytest.mark.parametrize("binder", ["tensor", "scrambled", "convolution", "hadamard"])
 def test_every_decoder_works_with_every_binder(trees, decoder, binder):
@@ -67,6 +67,7 @@ def test_whitening_uncovers_what_a_repeated_label_hides(salt):
     assert codec.decode(codec.encode(tokens), "soft", effort=0.25).verified
 
 
+@pytest.mark.slow
 def test_rare_labels_many_times_over():
     fitted = [Tree("S", [Tree("T1", [f"w{index}"])] * 4) for index in range(900)]
     digits = random.Random(0).choices([f"w{index}" for index in range(890, 899)], k=80)
@@ -97,6 +98,7 @@ def test_float16_verifies(codec, trees):
     assert all(r.verified for r in codec.decode_batch(codec.encode_batch(trees).astype(np.float16)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decoder", [*DECODERS, "prediction"])
 @pytest.mark.parametrize("level", [0, 1e-40, 1, 3e38])
 def test_any_tensor_ends_with_the_same_unverified_guess(codec, decoder, level):
@@ -115,6 +117,7 @@ def test_effort_bounds_the_work(trees):
             codec.decode(codec.encode(trees[0]), effort=effort)
 
 
+@pytest.mark.slow
 def test_pairs_let_a_smaller_tensor_come_back():
     chance, phrases = random.Random(0), [[f"{a}{b}" for b in range(4)] for a in "abcdefghijklmnop"]
     values = [[word for _ in range(15) for word in chance.choice(phrases)] for _ in range(205)]

@@ -10,13 +10,11 @@ from hypothesis import strategies as st
 
 import ctpr
 from ctpr import testing
-from ctpr.decoding.methods import auto
+from ctpr.decoding.methods.soft import Soft
 from ctpr.decoding.model.messages import PositionTree, pass_down, pass_up
 from ctpr.errors import StructureError
 from ctpr_plugins.paths import CHILD, NestedStructure
 from ctpr_plugins.trees import Tree
-
-pytestmark = pytest.mark.slow
 
 
 def with_junk(codec, tree):
@@ -62,7 +60,7 @@ def test_a_label_may_gain_a_free_mark():
 
 
 def test_a_prediction_is_not_sent_to_the_slow_decoder(codec, trees, monkeypatch):
-    monkeypatch.setattr(auto, "decode_softly", lambda *_, **__: pytest.fail("it was"))
+    monkeypatch.setattr(Soft, "decode", lambda *_, **__: pytest.fail("it was"))
     assert codec.decode(hedged(codec, (0.65, trees[0]), (0.35, trees[2]))).value == trees[0]
 
 
@@ -128,6 +126,7 @@ def test_messages_give_the_exact_posterior():
 WORDS = st.lists(testing.labels().filter(bool), min_size=1, max_size=9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("structure", "options"),
     [
@@ -180,6 +179,7 @@ def test_words_change_no_more_than_they_must(codec, trees):
     assert not result.verified and result.residual == pytest.approx(2**0.5, abs=0.2)
 
 
+@pytest.mark.slow
 def test_a_long_sentence_from_nothing(codec, trees):
     words = trees[-1].words() * 2
     assert codec.decode(np.zeros(codec.shape), words=words).value.words() == words

@@ -7,10 +7,9 @@ import pytest
 
 import ctpr
 from ctpr import testing
-from ctpr.decoding.lookup import Lookup
+from ctpr.decoding.matching import Matcher
 from ctpr.decoding.methods.solve import solve
-from ctpr.decoding.search import TensorSearch
-from ctpr.decoding.tables import Tables
+from ctpr.decoding.search import Search, Tables
 from ctpr.encoding.codebook import Codebooks
 from ctpr_plugins.trees import Tree
 
@@ -35,7 +34,7 @@ def assert_solved(codec, values, dtype=np.float32):
 
 @pytest.fixture
 def no_scan(monkeypatch):
-    monkeypatch.setattr(Lookup, "_scan", lambda *_: pytest.fail("the vocabulary was scanned"))
+    monkeypatch.setattr(Matcher, "likeliest", lambda *_: pytest.fail("the vocabulary was scanned"))
 
 
 @pytest.mark.slow
@@ -87,28 +86,14 @@ def test_pretrained_vectors_that_share_their_signs():
     assert_solved(codec, [WORDS[3:9]])
 
 
-@pytest.mark.parametrize("case", ["noisy", "full", "zero", "scaled"])
+@pytest.mark.parametrize("case", ["noisy", "full", "zero"])
 def test_what_it_cannot_solve_gets_no_proposal(case):
     codec = ctpr.Codec.fit([WORDS[:70]], "sequence", 64, 64)
     tensor = codec.encode(WORDS[: 66 if case == "full" else 20])
-    tensor *= {"zero": 0, "scaled": 3}.get(case, 1)
+    tensor *= case != "zero"
     if case == "noisy":
         tensor += np.random.default_rng(0).normal(0, 0.01, codec.shape)
     books = Codebooks(codec.scheme)
-    search = TensorSearch(tensor, books.current(), Tables(books), 1.0)
+    search = Search(tensor, books.current(), Tables(books), 1.0)
     solve([search])
     assert search.best is None
-
-
-@pytest.mark.parametrize("filler_dim", [3, 12, 31, 150])
-def test_no_filler_is_nearer_than_its_least_gap(filler_dim):
-    chance = np.random.default_rng(0)
-    rows = np.repeat(chance.normal(size=(20, filler_dim)), 5, axis=0)
-    rows += chance.normal(size=rows.shape) * np.tile([0, 0, 1e-3, 0.1, 1], 20)[:, None]
-    vectors = dict(zip(WORDS[:100], rows, strict=True))
-    table = ctpr.Codec.fit([WORDS[:100]], "sequence", vectors=vectors).codebook().symbols
-    gaps = Lookup(table).least_gaps()
-    fillers = table.fillers(np.arange(len(gaps)))
-    distances = np.linalg.norm(fillers[:, None] - fillers, axis=2) + 9 * np.eye(len(gaps))
-    assert (gaps <= distances.min(axis=1)).all()
-    assert gaps.any() or filler_dim == 3

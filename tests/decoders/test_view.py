@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import ctpr
+import ctpr.kit
 from ctpr import testing
 
 VALUE, RIVAL = ["a", "b"], ["b", "a"]
@@ -116,3 +117,22 @@ def test_the_check_catches_a_decoder_that_writes():
 def test_a_proposal_needs_a_root(small):
     with pytest.raises(ctpr.CtprError, match="root"):
         small.decode(small.encode(VALUE), decoder(lambda search: search.propose({})))
+
+
+def test_an_outside_decoder_may_give_its_confidence(small):
+    def act(search):
+        assert type(search) is ctpr.Search is ctpr.kit.Search
+        search.propose(dict(reversed(walk(search).items())), confidence=[0.25, 0.5])
+
+    tensor = 0.6 * small.encode(VALUE) + 0.4 * small.encode(RIVAL)
+    assert small.decode(tensor, decoder(act)).confidence == (0.5, 0.25)
+
+
+@pytest.mark.parametrize(("share", "winner"), [(0.9, VALUE), (0.52, RIVAL)])
+def test_a_judgement_beats_only_a_doubtful_fit(small, share, winner):
+    def act(search):
+        search.propose(reversed_choice(search), confidence=[0.5, 0.5])
+        search.propose(walk(search))
+
+    tensor = share * small.encode(VALUE) + (1 - share) * small.encode(RIVAL)
+    assert small.decode(tensor, decoder(act)).value == winner

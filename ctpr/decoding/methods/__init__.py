@@ -1,8 +1,7 @@
 """The built-in decoders. docs/decoding.md explains them."""
 
 from ctpr.decoding.methods.auto import Auto
-from ctpr.decoding.methods.breadth_first import BreadthFirst
-from ctpr.decoding.methods.feedback import Feedback
+from ctpr.decoding.methods.greedy import BreadthFirst, Feedback
 from ctpr.decoding.methods.prediction import Prediction
 from ctpr.decoding.methods.soft import Soft
 from ctpr.interfaces import Decoder

@@ -7,7 +7,7 @@ import numpy as np
 
 from ctpr.decoding.model.evidence import Evidence
 from ctpr.decoding.model.grammar import TINY
-from ctpr.decoding.search import Guess, TensorSearch
+from ctpr.decoding.search import Guess, Search
 from ctpr.encoding.positions import ROOT
 from ctpr.interfaces import Array
 
@@ -27,7 +27,7 @@ class Votes:
     """The unbound vectors, scaled so that a product with a filler is in nats."""
 
     def __init__(
-        self, search: TensorSearch, cancelled: Guess | None, sharpness: float = SHARPNESS
+        self, search: Search, cancelled: Guess | None, sharpness: float = SHARPNESS
     ) -> None:
         """The bindings of a `cancelled` guess are kept from intruding on each other."""
         self._book, self._tensor = search.codebook, search.tensor
@@ -58,7 +58,7 @@ class Votes:
             unbound[row] += self._own.get(position, 0)
         return unbound
 
-    def _strength(self, search: TensorSearch) -> float:
+    def _strength(self, search: Search) -> float:
         head = search.lexicon.head
         waiting, strengths = [ROOT], []
         for position in waiting:
@@ -72,7 +72,7 @@ class Votes:
         return max(float(statistics.median(strengths)), TINY)
 
 
-def unexplained(search: TensorSearch, guess: Guess) -> Array:
+def unexplained(search: Search, guess: Guess) -> Array:
     """The share of a filler's energy that a guess leaves at each position, beyond intrusion."""
     book, (positions, symbols) = search.codebook, guess.bindings
     fillers, roles = search.fillers(symbols), book.positions.roles(positions)
@@ -94,7 +94,7 @@ def tempered(chances: Array) -> Array:
     return np.minimum(chances, right / (right + wrong))
 
 
-def confidence_in(search: TensorSearch, guess: Guess) -> Array:
+def confidence_in(search: Search, guess: Guess) -> Array:
     """The chance of each of a guess's symbols, from its own position and the frequencies alone."""
     grammar, symbols = search.lexicon.grammar, np.array(guess.bindings.symbols)
     scaled = Votes(search, guess).at(np.array(guess.bindings.positions))

@@ -3,7 +3,6 @@
 Shapes: c classes, b marks.
 """
 
-import copy
 from collections.abc import Hashable
 
 import numpy as np
@@ -19,7 +18,7 @@ TINY = 1e-15
 
 _NOVEL_SHARE = 1e-4  # the least chance of a symbol that was never counted, for each of its marks
 _STRAY_SHARE = 0.02  # of a mark's successors, given to classes that only other marks have opened
-_FITTED_WEIGHT = 4  # pairs of one value that count as much as all that were fitted
+
 _LEAST_CHANCE = 1e-7  # nothing is ruled out, and products of these stay within float32
 
 
@@ -84,17 +83,6 @@ class Grammar:
         self._of_mark = np.equal.outer(np.arange(table.mark_count), self._bits).astype(np.float32)
         self._row_of = np.zeros(self.has_mark.shape, np.intp)
         self._row_of[self._bits, self._openers] = np.arange(len(self._bits))
-
-    def adapted(self, openers: Array, bits: Array, opened: Array) -> "Grammar":
-        """A copy whose messages also expect the pairs that one value has shown so far.
-
-        `openers` and `opened` (k, c) are beliefs about the two sides of each pair.
-        """
-        counts = (openers[:, self._openers] * self._of_mark[bits]).T @ opened
-        adapted = copy.copy(self)
-        adapted._rows = _normalised(counts + _FITTED_WEIGHT * self._rows).astype(np.float32)
-        adapted._columns = np.ascontiguousarray(adapted._rows.T)
-        return adapted
 
     def to_opened(self, openers: Array, bits: Array) -> Array:
         """From weights (k, c) on openers' classes to weights on what the marks (k,) open."""

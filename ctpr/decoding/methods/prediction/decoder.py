@@ -15,9 +15,9 @@ import numpy as np
 from ctpr.decoding.methods.prediction.readings import CEILING, Readings
 from ctpr.decoding.model.confidence import SHARPNESS, Votes, unexplained
 from ctpr.decoding.model.messages import pass_down
-from ctpr.decoding.search import TensorSearch, in_full
+from ctpr.decoding.search import Search
 from ctpr.encoding.codebook import Bindings
-from ctpr.interfaces import Array, Search
+from ctpr.interfaces import Array
 
 _CLEAR = 0.05  # of a filler's energy: a position with less left over is not hedged
 _SHARPER = 5  # times, for clear votes, which then outweigh any counts
@@ -31,19 +31,19 @@ class Prediction:
     name = "prediction"
 
     def decode(self, searches: Sequence[Search]) -> None:
-        for search in in_full(searches):
+        for search in searches:
             conclude(search, cancel=False)
 
 
-def conclude(search: TensorSearch, cancel: bool) -> None:
-    """Make the likeliest sound value the search's result, however closely others fit."""
+def conclude(search: Search, cancel: bool) -> None:
+    """Propose the likeliest sound value. With `cancel`, the best guess so far does not intrude."""
     votes = Votes(search, search.best if cancel else None)
     found = _likeliest(Readings(search, votes))
     bindings, confidence = _if_clear(search, found[0]) or found
-    search.conclude(dict(zip(*bindings, strict=True)), confidence)
+    search.propose(dict(zip(*bindings, strict=True)), confidence)
 
 
-def _if_clear(search: TensorSearch, bindings: Bindings) -> tuple[Bindings, Array] | None:
+def _if_clear(search: Search, bindings: Bindings) -> tuple[Bindings, Array] | None:
     """What sharper votes find once a first guess is cancelled, unless the tensor hedges."""
     found = None
     for _ in range(_MOST_PASSES):

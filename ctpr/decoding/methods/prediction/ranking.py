@@ -15,7 +15,7 @@ from ctpr.decoding.methods.prediction.lattice import Arc, Lattice
 from ctpr.decoding.methods.prediction.readings import CEILING, Readings
 from ctpr.decoding.model.confidence import SHARPNESS, Votes
 from ctpr.decoding.results import Result, result_of, result_of_symbols
-from ctpr.decoding.search import TensorSearch
+from ctpr.decoding.search import Search
 from ctpr.encoding.arguments import item_of, label_of
 from ctpr.encoding.spelling import Letter, SpeltSymbol
 from ctpr.encoding.symbols import bindings
@@ -38,11 +38,11 @@ def checked_words(structure: Structure, words: Any) -> list[str]:
     return [label_of(structure, word) for word in words]
 
 
-def with_words(searches: Iterable[TensorSearch], lists: Iterable[Any]) -> Iterator[Result]:
+def with_words(searches: Iterable[Search], lists: Iterable[Any]) -> Iterator[Result]:
     """For each search, the best result that has its list of words."""
     missing = object()
     for index, (search, words) in enumerate(zip_longest(searches, lists, fillvalue=missing)):
-        if not isinstance(search, TensorSearch) or words is missing:
+        if not isinstance(search, Search) or words is missing:
             fewer = "lists of words" if words is missing else "tensors"
             raise StructureError(
                 f"each tensor needs a list of words, and the {fewer} end at {index}"
@@ -50,7 +50,7 @@ def with_words(searches: Iterable[TensorSearch], lists: Iterable[Any]) -> Iterat
         yield best_results(search, 1, checked_words(search.codebook.scheme.structure, words))[0]
 
 
-def best_results(search: TensorSearch, count: int, words: Sequence[str] | None) -> list[Result]:
+def best_results(search: Search, count: int, words: Sequence[str] | None) -> list[Result]:
     """Up to `count` different results, best first, from a search that a decoder has finished."""
     structure = search.codebook.scheme.structure
     wanted = None if words is None else structure.words_in_preorder(words)
@@ -84,7 +84,7 @@ def _same(structure: Structure, one: Result, other: Result) -> bool:
 
 
 def _ranked(
-    search: TensorSearch, count: int, words: Sequence[str] | None
+    search: Search, count: int, words: Sequence[str] | None
 ) -> Iterator[tuple[list[SpeltSymbol], list[float]]]:
     """Symbols in preorder, and their confidence, for one value after another."""
     if words is None or search.settled:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctpr import limits
+from ctpr.decoding.frontier import Frontier
 from ctpr.decoding.model.confidence import SHARPNESS, Votes
 from ctpr.decoding.model.grammar import TINY
 from ctpr.decoding.model.messages import PositionTree, pass_up
-from ctpr.decoding.search import TensorSearch
+from ctpr.decoding.search import Search
 from ctpr.encoding.positions import ROOT
 from ctpr.interfaces import Array
 
@@ -38,7 +38,7 @@ class Reading(NamedTuple):
 class Readings:
     """Reads the positions that are at all likely, from the root down, and passes messages up."""
 
-    def __init__(self, search: TensorSearch, votes: Votes, ceiling: float = CEILING) -> None:
+    def __init__(self, search: Search, votes: Votes, ceiling: float = CEILING) -> None:
         self.book, self.votes = search.codebook, votes
         self.grammar, self.sound = search.lexicon.grammar, search.tables.sound_symbols
         self.tree, self.whole = self._grow()
@@ -60,30 +60,26 @@ class Readings:
 
     def _grow(self) -> tuple[PositionTree, Reading]:
         # The tensor's energy bounds this, and not the budget: a result is owed in any case.
-        grammar, table = self.grammar, self.book.positions
+        grammar = self.grammar
         nodes = min(self.votes.most_nodes, _MOST_ROWS)
         width = _SPARE + int(2 * math.sqrt(nodes))
         room = min(_SPARE * width + 4 * nodes, _MOST_ROWS, self.book.max_bindings)
-        text_limit = table.text_length + limits.MAX_POSITION_TEXT
-        positions, openers, bits = np.array([ROOT]), np.array([0]), np.array([0])
-        prior, count = grammar.root[None], 0
-        levels, readings = [], []
-        while len(positions):
+        frontier, bits = Frontier(self.book.positions), 1 << np.arange(len(grammar.has_mark))
+        prior, first, count = grammar.root[None], 0, 0
+        levels: list[tuple[Array, ...]] = []
+        readings = []
+        while frontier and len(levels) <= nodes + _SPARE:
             exists = prior.sum(axis=1)
-            readings.append(reading := self.read(positions, exists))
-            levels.append((positions, openers, bits))
+            readings.append(reading := self.read(frontier.positions, exists))
+            levels.append((frontier.positions, first + frontier.openers, frontier.bits))
             belief = prior * reading.odds
             belief *= (exists / belief.sum(axis=1))[:, None]
             chances = belief @ grammar.has_mark.T * (reading.successors != ROOT)
-            rows, bits = (chances > _WORTH_READING).nonzero()
-            first, count = count, count + len(positions)
-            if len(levels) > nodes + _SPARE or table.text_length > text_limit:
-                break
-            if len(rows) > (most := min(width, room - count)):
-                likeliest = np.argsort(-chances[rows, bits])[:most]
-                rows, bits = rows[likeliest], bits[likeliest]
-            prior = grammar.to_opened(belief[rows].astype(np.float32), bits)
-            openers, positions = first + rows, reading.successors[rows, bits]
+            first, count = count, count + len(prior)
+            if chances.size > (most := min(width, room - count)):
+                chances.flat[np.argsort(-chances, axis=None)[most:]] = 0
+            frontier.follow((chances > _WORTH_READING) @ bits)
+            prior = grammar.to_opened(belief[frontier.openers].astype(np.float32), frontier.bits)
         whole = Reading(*map(np.concatenate, zip(*readings, strict=True)))
         depths = np.repeat(np.arange(len(levels)), [len(level[0]) for level in levels])
         positions, openers, bits = map(np.concatenate, zip(*levels, strict=True))

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ctpr.decoding.budget import STEP_WORK
+from ctpr.decoding.frontier import Frontier
+from ctpr.decoding.matching import MIN_NOISE
 from ctpr.decoding.methods.soft.candidates import Candidates, merged
 from ctpr.decoding.methods.soft.unbinding import Unbinder
 from ctpr.decoding.model.crowding import find_crowding
 from ctpr.decoding.model.evidence import Evidence
-from ctpr.decoding.model.grammar import Grammar
 from ctpr.decoding.model.messages import (
     UNEXPLORED,
     PositionTree,
@@ -20,19 +21,13 @@ from ctpr.decoding.model.messages import (
     pass_down,
     pass_up,
 )
-from ctpr.decoding.search import TensorSearch
+from ctpr.decoding.search import Search
 from ctpr.encoding.positions import ROOT
 from ctpr.interfaces import Array
 
-_ADMIT = 0.02  # the chance of existing at which a position becomes a candidate
-_KEEP = 0.005  # and below which it stops being one; the gap keeps it from coming and going
-_PLAUSIBLE = 0.3  # above which, while exploring, all that a position could open is tried
-_LEAD_CHANCE = 0.1  # what a lead is given, so that its likely successors are admitted
-_EAGER = 0.2  # the chance at which a newcomer's own successors join in the same round
-_LEAST_REACH, _REACH_SHARE = 3, 1 / 8  # new levels in a round, and more for a deep value
+_ADMIT = 0.02  # the chance at which a position becomes a candidate. It stays to a quarter of it.
+_PLAUSIBLE = 0.25  # the chance at which its successors are tried at once, or all while exploring
 _MOST_ECHO = 0.6  # taking out more makes a doubtful position's mean swing wildly
-_LEAST_CHANCE = 1e-6
-_LOG_RANGE = 50  # within which exp suits float32
 
 
 class Tactics(NamedTuple):
@@ -42,10 +37,6 @@ class Tactics(NamedTuple):
     """Whether to discount the directions that a much repeated filler crowds."""
     heat: float = 1.0
     """How many times the noise is overstated, which lets a wrong decision go."""
-    adapt: bool = False
-    """Whether to learn the value's own pairs on the way, as suits a long list of like items."""
-    rescale: bool = False
-    """Whether to work at the scale that was measured, even where that might well be 1."""
 
 
 class _Weighed(NamedTuple):
@@ -61,14 +52,14 @@ class Round:
 
     def __init__(
         self,
-        search: TensorSearch,
+        search: Search,
         tensor: Array,
         candidates: Candidates,
-        grammar: Grammar,
         tactics: Tactics,
     ) -> None:
         """`tensor` is the search's, at a scale of 1."""
-        book, self._grammar = search.codebook, grammar
+        book, grammar = search.codebook, search.lexicon.grammar
+        self._grammar = grammar
         self._search, self._candidates, self._tactics = search, candidates, tactics
         positions, openers, bits, depths, mean, variance, prior, finds = candidates
         self._unbinder = Unbinder(book, tensor, positions, mean, variance)
@@ -80,8 +71,8 @@ class Round:
         self.work = (10 + depths[-1]) * STEP_WORK + min(len(positions), tensor.shape[1]) ** 3
         left, noise = self._unbinder.read(positions, variance)
         self._weighed = self._weigh(mean + left, noise, prior, finds)
-        self._successors = book.positions.successors(positions)
-        self._tree = PositionTree(positions, openers, bits, depths, self._successors != ROOT)
+        possible = book.positions.successors(positions) != ROOT
+        self._tree = PositionTree(positions, openers, bits, depths, possible)
         likelihood = self._weighed.evidence.likelihood
         self._upward = pass_up(grammar, self._tree, likelihood, self._weighed.log_odds)
         self._posterior = pass_down(grammar, self._tree, self._upward)
@@ -90,14 +81,6 @@ class Round:
         """A symbol for each candidate, whether or not it exists."""
         symbols = self._weighed.evidence.likeliest(self._posterior)
         return dict(zip(self._tree.positions.tolist(), symbols.tolist(), strict=True))
-
-    def next_grammar(self) -> Grammar:
-        """The fitted one, or if the tactics say so, one that expects more of what was found."""
-        fitted, tree, posterior = self._search.lexicon.grammar, self._tree, self._posterior
-        if not self._tactics.adapt:
-            return fitted
-        sure = posterior * (posterior > _PLAUSIBLE)
-        return fitted.adapted(sure[tree.openers[1:]], tree.bits[1:], sure[1:])
 
     def _weigh(self, unbound: Array, noise: Array, prior: Array, finds: Array | None) -> _Weighed:
         crowding, noise = self._crowding, noise * self._tactics.heat
@@ -122,7 +105,7 @@ class Round:
         exists = posterior.sum(axis=1)
         # A position that proved empty stays while it is expected, to go on saying so.
         expected = np.maximum(outside_chances(grammar, self._tree, self._upward, posterior), exists)
-        kept, belief = expected > _KEEP, posterior
+        kept, belief = expected > _ADMIT / 4, posterior
         if explore:
             leads, belief = self._leads(exists)
             kept |= leads | (leads | (exists > _PLAUSIBLE))[old.openers]
@@ -149,37 +132,36 @@ class Round:
         """
         alone = self._upward.inside * self._grammar.frequency.astype(np.float32)
         total = alone.sum(axis=1, keepdims=True)
-        leads = (self._upward.support + np.log(total[:, 0]) > 0) & (exists < _LEAD_CHANCE)
-        return leads, np.where(leads[:, None], _LEAD_CHANCE * alone / total, self._posterior)
+        leads = (self._upward.support + np.log(total[:, 0]) > 0) & (exists < _PLAUSIBLE / 2)
+        return leads, np.where(leads[:, None], _PLAUSIBLE / 2 * alone / total, self._posterior)
 
     def _newcomers(self, belief: Array, admitted: Array, room: int) -> list[Candidates]:
         """The admitted successors, and a few levels under them, each judged by its own reading."""
         book, grammar = self._search.codebook, self._grammar
-        successors, depths = self._successors, self._tree.depths
-        first, step = 0, self._tactics.step
+        frontier, depths = Frontier(book.positions, self._tree.positions), self._tree.depths
+        first, step, bits = 0, self._tactics.step, 1 << np.arange(admitted.shape[1])
         levels: list[Candidates] = []
-        for _ in range(_LEAST_REACH + int(_REACH_SHARE * depths[-1])):
-            rows, bits = np.argwhere(admitted)[: max(room, 0)].T
-            if not len(rows):
+        for _ in range(3 + depths[-1] // 8):  # a deep value would take too many rounds otherwise
+            frontier.follow(admitted @ bits * (np.cumsum(admitted.sum(axis=1)) <= room))
+            if not frontier:
                 break
-            positions, depths = successors[rows, bits], depths[rows] + 1
+            positions, rows = frontier.positions, frontier.openers
             openers, first, room = first + rows, first + len(belief), room - len(rows)
-            prior = grammar.to_opened(belief[rows], bits)
+            prior, depths = grammar.to_opened(belief[rows], frontier.bits), depths[rows] + 1
             weighed = self._weigh(*self._unbinder.read(positions, 0), prior, None)
             belief = prior * weighed.evidence.likelihood
-            empty = _absence(prior) * np.exp(np.clip(-weighed.log_odds, -_LOG_RANGE, _LOG_RANGE))
+            empty = _absence(prior) * np.exp(np.clip(-weighed.log_odds, -50, 50))
             belief /= (belief.sum(axis=1) + empty)[:, None]
             mean, variance = _to_cancel(weighed, belief)
             variance = step * variance + (1 - step) * prior.sum(axis=1) / mean.shape[1]
             beliefs = step * mean, variance, prior, weighed.evidence.finds
-            levels.append(Candidates(positions, openers, bits, depths, *beliefs))
-            successors = book.positions.successors(positions)
-            admitted = (belief @ grammar.has_mark.T > _EAGER) & (successors != ROOT)
+            levels.append(Candidates(positions, openers, frontier.bits, depths, *beliefs))
+            admitted = belief @ grammar.has_mark.T > _PLAUSIBLE
         return levels
 
 
 def _absence(prior: Array) -> Array:
-    return np.maximum(1 - prior.sum(axis=1), _LEAST_CHANCE)
+    return np.maximum(1 - prior.sum(axis=1), MIN_NOISE)
 
 
 def _to_cancel(weighed: _Weighed, posterior: Array) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ Shapes: k candidate positions, d numbers in a filler, n columns in the tensor.
 
 import numpy as np
 
-from ctpr.decoding.methods.walk import MIN_NOISE
+from ctpr.decoding.matching import MIN_NOISE
 from ctpr.encoding.codebook import Codebook
 from ctpr.interfaces import Array
 
