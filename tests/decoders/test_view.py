@@ -131,8 +131,9 @@ def test_an_outside_decoder_may_give_its_confidence(small):
 @pytest.mark.parametrize(("share", "winner"), [(0.9, VALUE), (0.52, RIVAL)])
 def test_a_judgement_beats_only_a_doubtful_fit(small, share, winner):
     def act(search):
-        search.propose(reversed_choice(search), confidence=[0.5, 0.5])
-        search.propose(walk(search))
+        for value, confidence in (RIVAL, [0.5, 0.5]), (VALUE, None):
+            bindings = search.codebook.number(list(small.structure.flatten(value)))
+            search.propose(dict(zip(*bindings, strict=True)), confidence)
 
     tensor = share * small.encode(VALUE) + (1 - share) * small.encode(RIVAL)
     assert small.decode(tensor, decoder(act)).value == winner
