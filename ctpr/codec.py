@@ -8,7 +8,7 @@ import numpy as np
 
 from ctpr._util.tensors import as_tensor, check_finite, refuse_single
 from ctpr._util.wording import counted
-from ctpr.decoding import edits
+from ctpr.decoding import edits, known_words
 from ctpr.decoding.methods.prediction import ranking
 from ctpr.decoding.results import Result, result_of, run_searches
 from ctpr.decoding.search import Tables
@@ -68,7 +68,7 @@ class Codec:
         labeler: str | Labeler | ContextLabeler | None = None,
         hasher: str | Hasher = "shake256",
         sampler: str | Sampler = "box-muller",
-        binder: str | Binder = "tensor",
+        binder: str | Binder | None = None,
         salt: str | int | None = None,
         vectors: Any = None,
         open_vocabulary: bool = False,
@@ -86,7 +86,7 @@ class Codec:
             labeler: Names positions. By default, the structure's own.
             hasher: Turns names into bytes.
             sampler: Turns bytes into vectors.
-            binder: Binds fillers to roles.
+            binder: Binds fillers to roles. By default the structure's own, usually "tensor".
             salt: Gives an independent set of vectors.
             vectors: Pretrained fillers: a mapping from labels, or a word2vec or GloVe file.
             open_vocabulary: Whether to spell out labels that were not seen.
@@ -231,8 +231,9 @@ class Codec:
     ) -> Iterator[Result]:
         """Like `decode_batch`, but yields the results lazily, holding one batch at a time."""
         refuse_single(tensors, self.shape)
-        searches = run_searches(self._tables, tensors, decoder, effort)
-        return map(result_of, searches) if words is None else ranking.with_words(searches, words)
+        if words is None:
+            return map(result_of, run_searches(self._tables, tensors, decoder, effort))
+        return known_words.decode(self._tables, tensors, words, decoder, effort)
 
     def alternatives(
         self, tensor: Any, count: int, words: Sequence[str | int] | None = None
@@ -242,7 +243,14 @@ class Codec:
         The first is what `decode` gives. `tensor`, `words` and the errors are as for that.
         """
         count = checked_dim("count", count)
-        known = None if words is None else ranking.checked_words(self.structure, words)
+        if self.scheme.is_addressed:
+            if count > 1:
+                raise StructureError(
+                    f"{self.structure.name} is an addressed structure, which has no alternatives; "
+                    "a result's `confidence` shows where it is in doubt"
+                )
+            return [self.decode(tensor, words=words)]
+        known = None if words is None else known_words.checked(self.structure, words)
         [search] = run_searches(self._tables, [tensor], "auto", 1.0)
         return ranking.best_results(search, count, known)
 

@@ -30,8 +30,11 @@ else:
 Position: TypeAlias = Any
 """Any hashable address that a structure chooses, such as a path or an index."""
 
-Symbol: TypeAlias = tuple[str, int]
-"""A label, and marks: an integer whose bit i says that the structure's i-th mark is set."""
+Symbol: TypeAlias = tuple[str, Any]
+"""A label, and marks: an integer whose bit i says that the structure's i-th mark is set.
+
+An addressed structure has no marks, and gives the position in their place.
+"""
 
 
 class Component(Protocol):
@@ -54,6 +57,8 @@ class Structure(ABC):
     """Where decoding starts. Every value has a symbol here."""
     labeler: ClassVar[str] = "repr"
     """The name of the default labeler."""
+    binder: ClassVar[str] = "tensor"
+    """The name of the default binder."""
     format: ClassVar[str | None] = None
     """The name of the format to write, when the input's is not known."""
     own_labels: ClassVar[tuple[str, ...]] = ()

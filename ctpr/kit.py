@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ctpr import limits
+from ctpr.addressed import AddressedStructure
 from ctpr.encoding.symbols import bindings
 from ctpr.errors import CtprError, InputError, LimitError, PluginError, StructureError, quoted
 from ctpr.extras import require
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from ctpr.decoding.search import Search
 
 __all__ = [
+    "AddressedStructure",
     "Array",
     "Binder",
     "ContextLabeler",

@@ -17,6 +17,12 @@ MAX_LINE_LENGTH = 16_000_000
 MAX_POSITION_TEXT = 64_000_000
 """Characters in all the position labels of one value, which grow as nodes times depth."""
 
+MAX_WORDS = 300
+"""Words that anchor an addressed structure, whose candidates grow as their square."""
+
+MAX_CANDIDATES = 2**18
+"""Positions that an addressed structure may offer for one tensor."""
+
 MAX_MARKS = 6
 """Marks that a structure may declare. Each one doubles the symbols to search."""
 

@@ -75,7 +75,7 @@ def relabelled(
     structure: Structure, symbols: Sequence[Symbol], position: Position, label: str | int
 ) -> Any:
     """The value with another label at the position."""
-    placed = dict(bindings(structure, symbols))
+    placed = dict(zip(dict(bindings(structure, symbols)), symbols, strict=True))
     if position not in placed:
         raise StructureError(f"position {quoted(position)} is empty")
     placed[position] = (label_of(structure, label), placed[position][1])
@@ -87,7 +87,9 @@ def relabelled(
 
 def _clear_result(search: Search) -> Result:
     result = result_of(search)
-    if not search.settled and not (min(result.confidence) > 1 / 2 and _reads_plainly(search)):
+    if not search.settled and not (
+        min(result.confidence, default=0) > 1 / 2 and _reads_plainly(search)
+    ):
         raise TensorError("the tensor does not decode clearly, so its parts cannot be used")
     return result
 

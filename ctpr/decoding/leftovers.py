@@ -22,7 +22,11 @@ class Leftover:
     """The residual of some bindings, in a tensor that has been brought to their scale."""
 
     def __init__(self, book: Codebook, matcher: Matcher, tensor: Array, guess: Bindings) -> None:
-        self._book, self._matcher, self._positions = book, matcher, np.array(guess.positions)
+        self._book, self._matcher, self._positions = (
+            book,
+            matcher,
+            np.array(guess.positions, np.intp),
+        )
         self.fillers = book.symbols.fillers(guess.symbols)
         roles = book.positions.roles(guess.positions)
         self.residual = tensor - book.bind(self.fillers, roles)
@@ -33,7 +37,7 @@ class Leftover:
     @lazy
     def _worst(self) -> float:
         """The longest error, or that which any position could expect."""
-        longest = float(np.vecdot(self.errors, self.errors).max())
+        longest = float(np.vecdot(self.errors, self.errors).max(initial=0))
         return math.sqrt(max(longest, self._noise * self.errors.shape[1]))
 
     @property
@@ -60,7 +64,7 @@ class Leftover:
         book, spread = self._book, math.sqrt(self._noise)
         errors, residual = self.errors / spread, self.residual / spread
         # A wrong symbol leaves too much along its own filler, or too much at its position.
-        signs = [np.abs(np.vecdot(errors, self.fillers)).max(), _excess(errors)]
+        signs = [np.abs(np.vecdot(errors, self.fillers)).max(initial=0), _excess(errors)]
         if book.scheme.rows_are_independent:
             # Bindings that were missed leave too much along common fillers, at every role.
             signs.append(_excess(self.fillers @ residual))
@@ -76,4 +80,4 @@ class Leftover:
 def _excess(rows: Array) -> float:
     """By how many standard deviations the longest row exceeds one of standard normal numbers."""
     length = rows.shape[1]
-    return float(np.vecdot(rows, rows).max() - length) / math.sqrt(2 * length)
+    return float(np.vecdot(rows, rows).max(initial=0) - length) / math.sqrt(2 * length)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -13,6 +13,7 @@ from ctpr._util.tensors import as_tensor
 from ctpr.decoding.model.confidence import confidence_in, tempered
 from ctpr.decoding.search import Guess, Search, Tables
 from ctpr.encoding.context import refuse_context
+from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.spelling import Letter, SpeltSymbol, unspell
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError, PluginError, VocabularyError, quoted
@@ -43,7 +44,7 @@ class Result(_KnowsStructure):
     residual: float
     """The distance from the tensor to the guess's encoding. One wrong binding adds about 1."""
     symbols: tuple[Symbol, ...] = attrs.field(repr=False)
-    """What the value was built from, in preorder."""
+    """What the value was built from: (label, marks) in preorder, or else (label, position)."""
     confidence: tuple[float, ...] = attrs.field(default=(), repr=False, eq=False)
     """For each of `symbols`, from 0 to 1: how likely it is to be right. All 1 if verified."""
 
@@ -79,8 +80,7 @@ def run_searches(
     tables: Tables, tensors: Iterable[Any], decoder: str | Decoder, effort: float
 ) -> Iterator[Search]:
     """Lazily decode tensors, a batch at a time. Each search has a best guess."""
-    refuse_context(tables.books.scheme)
-    chosen, effort = resolve("decoder", decoder), checked_effort(effort)
+    chosen, effort = checked_decoder(tables.books.scheme, decoder), checked_effort(effort)
     for batch in batches(tensors, tables.books.scheme.batch_size):
         book = tables.books.current()
         with np.errstate(all="ignore"):  # any tensor may come, and verification has the last word
@@ -90,6 +90,18 @@ def run_searches(
         if not all(search.solved or search.best for search in searches):
             raise PluginError(f"the decoder {chosen.name} proposed nothing for a tensor")
         yield from searches
+
+
+def checked_decoder(scheme: Scheme, decoder: str | Decoder) -> Decoder:
+    """The decoder, or a `CtprError` if it cannot decode this scheme's tensors."""
+    refuse_context(scheme)
+    chosen: Decoder = resolve("decoder", decoder)
+    if scheme.is_addressed and not getattr(chosen, "finds_addresses", False):
+        raise PluginError(
+            f"the decoder {chosen.name} follows marks, and {scheme.structure.name} is an addressed "
+            "structure, which has none; use `auto`"
+        )
+    return chosen
 
 
 def built(structure: Structure, symbols: Sequence[Symbol]) -> Any:
@@ -116,11 +128,12 @@ def result_of(search: Search, words: Sequence[str] | None = None) -> Result:
 
 
 def _confidence(search: Search, guess: Guess) -> tuple[float, ...]:
+    own = guess.confidence
     with np.errstate(all="ignore"):
-        chances = tempered(np.array(guess.confidence or confidence_in(search, guess)))
+        chances = tempered(np.array(confidence_in(search, guess) if own is None else own))
     # The letters of a spelling are no symbols of the structure's.
     positions = map(search.codebook.positions.position, guess.bindings.positions)
-    return tuple(chances[[not isinstance(at, Letter) for at in positions]].tolist())
+    return tuple(chances[np.array([not isinstance(at, Letter) for at in positions], bool)].tolist())
 
 
 def result_of_symbols(
@@ -131,18 +144,17 @@ def result_of_symbols(
 ) -> Result:
     """The result of a guess that the search has not kept. Its labels may be any at all."""
     book, scheme = search.codebook, search.codebook.scheme
-    symbols = unspell(spelt, 1 << len(scheme.structure.marks))
+    symbols = list(cast(Sequence[Symbol], spelt))
+    if not scheme.is_addressed:
+        symbols = unspell(spelt, 1 << len(scheme.structure.marks))
     value, verified = built(scheme.structure, symbols), False
     try:
         guess = search.measure(book.number(symbols))
         residual = guess.residual
-        verified = guess.verified and flatten(scheme.structure, value) == symbols
+        verified = guess.verified and value is not None
+        verified = verified and flatten(scheme.structure, value) == symbols
     except VocabularyError:
-        fillers = book.symbols.hashed_fillers(symbols)
-        for row, (label, marks) in enumerate(symbols):
-            if label in scheme.vocabulary:
-                fillers[row] = search.fillers(book.symbols.numbers([(label, marks)]))[0]
-        residual = search.distance_to(book.bind(fillers, book.positions.roles(book.place(symbols))))
+        residual = search.distance_to(book.tensor_of_any(symbols))
     if value is not None and not verified:
         with suppress(CtprError):
             value = scheme.structure.mend(value, words)

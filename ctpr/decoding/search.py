@@ -12,6 +12,7 @@ from ctpr.decoding.budget import FULL_BUDGET, STEP_WORK, Budget
 from ctpr.decoding.leftovers import Leftover
 from ctpr.decoding.matching import TINY, Matcher
 from ctpr.decoding.model.grammar import Grammar
+from ctpr.decoding.model.kinds import Kinds
 from ctpr.decoding.model.lexicon import Lexicon
 from ctpr.decoding.model.sound import SoundSymbols
 from ctpr.decoding.verify.verification import FLOAT32_ERROR, Verifier
@@ -28,6 +29,11 @@ class Tables:
         self.books = books
         self.matcher = Matcher(books.symbols)
         self.verifier = Verifier(books.scheme, books.symbols)
+
+    @lazy
+    def kinds(self) -> Kinds:
+        """For an addressed structure, the fillers by the kind of position that they stand at."""
+        return Kinds(self.books.scheme, self.books.symbols)
 
     @lazy
     def lexicon(self) -> Lexicon:
@@ -80,10 +86,11 @@ class Search:
         self._budget = Budget(effort * FULL_BUDGET)
         self._given = self._tensor = np.ascontiguousarray(given, np.float32)
         self._energy = float(np.vdot(self._tensor, self._tensor))
-        if not TINY < self._energy < 1 / TINY:  # where float32 arithmetic vanishes or overflows
+        # Outside this range float32 arithmetic vanishes or overflows.
+        if not TINY < self._energy < 1 / TINY and given.any():
             check_finite(given)
             self._given = given
-            self._tensor = np.ascontiguousarray(given / (np.abs(given).max() or 1), np.float32)
+            self._tensor = np.ascontiguousarray(given / np.abs(given).max(), np.float32)
             self._energy = float(np.vdot(self._tensor, self._tensor))
         # An array over a read-only buffer cannot be made writable again, as a plain view could.
         self._shown = np.asarray(self._tensor.data.toreadonly())
@@ -116,7 +123,7 @@ class Search:
 
     def log_prior(self, symbols: Sequence[int] | Array) -> Array:
         """The log of each symbol's frequency in `fit`, smoothed."""
-        return self.tables.matcher.log_prior.take(symbols)
+        return self.tables.matcher.log_prior.take(np.asarray(symbols, np.intp))
 
     def marks(self, symbols: Sequence[int] | Array) -> Array:
         """Each symbol's marks."""
@@ -162,7 +169,7 @@ class Search:
             confidence: The chance of each, in the same order. It says that the choice is a
                 judgement of what the tensor means, and does not try to explain all of it.
         """
-        if ROOT not in chosen:
+        if ROOT not in chosen and not self.codebook.scheme.is_addressed:
             raise PluginError("a decoder proposed no symbol for the root")
         guess = self.measure(Bindings(*self.codebook.positions.reachable(chosen)))
         if confidence is not None:

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import chain, compress, islice
 from typing import NamedTuple, cast
 
 import attrs
@@ -12,12 +13,13 @@ from ctpr import limits
 from ctpr._util.blas import one_thread
 from ctpr._util.lazy import lazy
 from ctpr.encoding import spelling
+from ctpr.encoding.address_table import AddressTable
 from ctpr.encoding.context import LabelTable
 from ctpr.encoding.fillers import FillerTable
 from ctpr.encoding.positions import PositionTable
 from ctpr.encoding.scheme import Scheme
-from ctpr.errors import LimitError
-from ctpr.interfaces import Array, Symbol
+from ctpr.errors import LimitError, VocabularyError
+from ctpr.interfaces import Array, Position, Symbol
 
 
 class Bindings(NamedTuple):
@@ -76,6 +78,17 @@ class Codebook:
         with one_thread:
             return self.bind(fillers, self.positions.roles(bindings.positions))
 
+    def tensor_of_any(self, symbols: Sequence[Symbol]) -> Array:
+        """The tensor of some symbols, with the fillers that `extend` would give to new labels."""
+        with suppress(VocabularyError):
+            return self.tensor(self.number(symbols))
+        marked = [(label, 0 if self.scheme.is_addressed else marks) for label, marks in symbols]
+        known = np.array([label in self.scheme.vocabulary for label, _ in marked])
+        fillers = np.empty((len(marked), self.symbols.length), np.float32)
+        fillers[known] = self.symbols.fillers(self.symbols.numbers(compress(marked, known)))
+        fillers[~known] = self.symbols.hashed_fillers(list(compress(marked, ~known)))
+        return self.bind(fillers, self.positions.roles(self.place(symbols)))
+
     def write_tensors(self, many: Sequence[Bindings], out: Array) -> None:
         """The same as `tensor` for each, with fewer calls and, if the binder allows, no copy."""
         fillers = self.symbols.fillers(_joined(each.symbols for each in many))
@@ -99,6 +112,42 @@ class Codebook:
         return self.scheme.binder.unbind(tensor, roles)
 
 
+@attrs.frozen(eq=False, slots=False)
+class AddressedCodebook(Codebook):
+    """For symbols that are (label, position) pairs. The letters of a spelling follow its owner."""
+
+    positions: AddressTable
+
+    def number(self, symbols: Sequence[Symbol]) -> Bindings:
+        positions, labels = self.place(symbols), [(label, 0) for label, _ in symbols]
+        if not self.scheme.open_vocabulary:
+            return Bindings(positions, self.symbols.numbers(labels))
+        places: list[int] = []
+        spelt: list[spelling.SpeltSymbol] = []
+        for position, label in zip(positions, labels, strict=True):
+            letters = list(spelling.spell([label], self.scheme.vocabulary, 1))
+            limits.check("the number of bindings", len(spelt) + len(letters), self.max_bindings)
+            places += self.positions.spelling(position, len(letters))
+            spelt += letters
+        return Bindings(places, self.symbols.numbers(spelt))
+
+    def read(self, bindings: Bindings) -> tuple[list[Symbol], bool]:
+        words: list[tuple[Position, list[spelling.SpeltSymbol]]] = []
+        positions = map(self.positions.position, bindings.positions)
+        for position, symbol in zip(positions, self.symbols.symbols(bindings.symbols), strict=True):
+            if not isinstance(position, spelling.Letter):
+                words.append((position, []))
+            words[-1][1].append(symbol)
+        symbols, well_formed = [], True
+        for position, spelt in words:
+            label, marks = spelt[0]
+            if marks or not isinstance(label, str):
+                [(label, _)] = whole = spelling.unspell(spelt, 1)
+                well_formed &= spelling.is_well_formed(spelt, whole, 1)
+            symbols.append((label, position))
+        return symbols, well_formed
+
+
 def _joined(lists: Iterable[list[int]]) -> Array:
     return np.fromiter(chain.from_iterable(lists), np.intp)
 
@@ -116,8 +165,12 @@ class Codebooks:
         book: Codebook | None = getattr(self._local, "book", None)
         if book is None or book.positions.full:
             # A label table does all of a position table's work that encoding needs.
-            kind = LabelTable if self.scheme.sees_context else PositionTable
-            positions = cast(PositionTable, kind(self.scheme))
-            book = Codebook(self.scheme, self.symbols, positions)
+            scheme = self.scheme
+            if scheme.sees_context:
+                book = Codebook(scheme, self.symbols, cast(PositionTable, LabelTable(scheme)))
+            elif scheme.is_addressed:
+                book = AddressedCodebook(scheme, self.symbols, AddressTable(scheme))
+            else:
+                book = Codebook(scheme, self.symbols, PositionTable(scheme))
             self._local.book = book
         return book

@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 
+from ctpr.addressed import AddressedStructure
 from ctpr.encoding.arguments import flatten_given, item_of, iterate
 from ctpr.encoding.pairs import Pairs, SymbolPair, pairs_in
 from ctpr.encoding.scheme import Scheme
@@ -27,6 +28,8 @@ class Census:
     pairs: Counter[SymbolPair] = attrs.field(factory=Counter)
     position_labels: set[str] = attrs.field(factory=set)
     """Only for a role scheme that learns positions."""
+    kinds: Counter[tuple[str, str]] = attrs.field(factory=Counter)
+    """Only for an addressed structure: each kind of position, with each label."""
 
     @classmethod
     def of(cls, scheme: Scheme, values: Iterable[Any]) -> "Census":
@@ -36,7 +39,12 @@ class Census:
         return census
 
     def add(self, scheme: Scheme, symbols: Sequence[Symbol]) -> None:
+        structure = scheme.structure
         try:
+            if isinstance(structure, AddressedStructure):
+                self.counts.update((label, 0) for label, _ in symbols)
+                self.kinds.update((structure.kind(position), label) for label, position in symbols)
+                return
             self.counts.update(symbols)
         except TypeError as error:
             raise StructureError(f"a label must be a string: {error}") from None
@@ -51,6 +59,7 @@ class Census:
 
     def merge(self, other: "Census") -> None:
         self.counts.update(other.counts)
+        self.kinds.update(other.kinds)
         if len(self.pairs) < _MOST_PAIRS:
             self.pairs.update(other.pairs)
         self.position_labels |= other.position_labels
@@ -73,6 +82,8 @@ def learn(
         # A few new values would misstate the pairs of a corpus that was counted without them.
         pairs = (vocabulary.pairs or Pairs()).extended(census.counts, census.pairs)
         vocabulary = attrs.evolve(vocabulary, pairs=pairs)
+    if census.kinds:
+        vocabulary = attrs.evolve(vocabulary, kinds=_with_kinds(vocabulary.kinds, census.kinds))
     own = [label for label in scheme.structure.own_labels if label not in vocabulary]
     vocabulary = vocabulary.extended({(label, 0): 0 for label in own})
     if not any(vocabulary.counts.values()) and not scheme.open_vocabulary:
@@ -84,6 +95,18 @@ def learn(
     if seen is not None:
         scheme = scheme.having_seen([*seen, *sorted(census.position_labels.difference(seen))])
     return attrs.evolve(scheme, vocabulary=vocabulary, filler_dim=filler_dim)
+
+
+def _with_kinds(
+    known: Mapping[str, Mapping[str, int]], new: Mapping[tuple[str, str], int]
+) -> dict[str, dict[str, int]]:
+    kinds = {kind: dict(counts) for kind, counts in known.items()}
+    for (kind, label), count in new.items():
+        if not isinstance(kind, str):
+            raise StructureError(f"a kind of position must be a string, not {quoted(kind)}")
+        counts = kinds.setdefault(kind, {})
+        counts[label] = counts.get(label, 0) + count
+    return kinds
 
 
 def _vectors_of(scheme: Scheme, vectors: Any, labels: set[str]) -> dict[str, Array]:

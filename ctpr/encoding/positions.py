@@ -144,7 +144,7 @@ class PositionTable:
         if self._keys_without_roles:
             self._draw_roles()
         drawn = self._roles[: len(self._fingerprints)]  # the rest is unset memory
-        return drawn.take(numbers, axis=0)
+        return drawn.take(numbers if len(numbers) else np.empty(0, np.intp), axis=0)
 
     def role_of(self, position: Position) -> Array:
         """The role of any position of the structure, numbered or not."""

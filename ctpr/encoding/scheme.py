@@ -8,6 +8,7 @@ import attrs
 
 from ctpr import limits
 from ctpr._util.wording import counted
+from ctpr.addressed import AddressedStructure
 from ctpr.components.role_schemes import Hashed, Orthogonal
 from ctpr.encoding import binder_claims, role_source
 from ctpr.encoding.pipeline import Pipeline, checked_dim, salt_text
@@ -91,6 +92,11 @@ class Scheme:
                 f"the labeler {self.labeler.name} looks at context, so it takes only hashed roles, "
                 "and no open vocabulary"
             )
+        if self.is_addressed and not getattr(self.roles, "pseudorandom", False):
+            raise PluginError(
+                f"{self.roles.name} roles do not suit {self.structure.name}, an addressed "
+                "structure, whose many candidates need pseudorandom ones such as `hashed`"
+            )
         if self.roles_are_orthogonal:
             self._check_orthogonal(len(self.seen_positions or ()))
         if hasattr(self.roles, "check"):
@@ -118,7 +124,7 @@ class Scheme:
         labeler: Any = None,
         hasher: Any = "shake256",
         sampler: Any = "box-muller",
-        binder: Any = "tensor",
+        binder: Any = None,
         salt: str | int | None = None,
         open_vocabulary: bool = False,
         roles: Any = "hashed",
@@ -135,7 +141,7 @@ class Scheme:
             labeler,
             resolve("hasher", hasher),
             resolve("sampler", sampler),
-            resolve("binder", binder),
+            resolve("binder", structure.binder if binder is None else binder),
             checked_dim("filler_dim", _DEFAULT_FILLER_DIM if filler_dim is None else filler_dim),
             checked_dim("role_dim", role_dim),
             salt_text(salt),
@@ -194,6 +200,11 @@ class Scheme:
     @property
     def vector_dims(self) -> tuple[int, int]:
         return self.binder.vector_dims(self.filler_dim, self.role_dim)
+
+    @cached_property
+    def is_addressed(self) -> bool:
+        """Whether the structure lists candidate positions, where others open them with marks."""
+        return isinstance(self.structure, AddressedStructure)
 
     @cached_property
     def sees_context(self) -> bool:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from ctpr import limits
+from ctpr.addressed import AddressedStructure
 from ctpr.errors import LimitError, StructureError, quoted
 from ctpr.interfaces import Position, Structure, Symbol
 
@@ -57,6 +58,9 @@ def bindings(structure: Structure, symbols: Iterable[Symbol]) -> Iterator[tuple[
     Raises:
         StructureError: The marks do not open exactly the symbols that follow.
     """
+    if isinstance(structure, AddressedStructure):
+        yield from ((position, (label, 0)) for label, position in symbols)
+        return
     waiting = [structure.root]
     bits = [1 << index for index in reversed(range(len(structure.marks)))]
     for symbol in symbols:

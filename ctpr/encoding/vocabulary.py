@@ -22,9 +22,11 @@ class Vocabulary:
     """The unit vector of each label that has a pretrained one."""
     pairs: Pairs | None = None
     """Which classes of symbol open which. A codec from format version 1 has none."""
+    kinds: Mapping[str, Mapping[str, int]] = attrs.field(factory=dict)
+    """For an addressed structure: the count of each label at each kind of position."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"pairs": None} | state)  # release 0.1 pickled no pairs
+        vars(self).update({"pairs": None, "kinds": {}} | state)  # which older releases lacked
 
     @lazy
     def labels(self) -> tuple[str, ...]:
@@ -61,7 +63,7 @@ class Vocabulary:
         merged = Counter(self.counts)
         merged.update(counts)
         vectors = {**self.vectors, **(lookup(new) if lookup else {})}
-        return Vocabulary(dict(merged), vectors, self.pairs)
+        return Vocabulary(dict(merged), vectors, self.pairs, self.kinds)
 
 
 def check_label(label: object) -> None:

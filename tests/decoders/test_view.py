@@ -129,7 +129,9 @@ def test_an_outside_decoder_may_give_its_confidence(small):
 
 
 @pytest.mark.parametrize(("share", "winner"), [(0.9, VALUE), (0.52, RIVAL)])
-def test_a_judgement_beats_only_a_doubtful_fit(small, share, winner):
+def test_a_judgement_beats_only_a_doubtful_fit(share, winner):
+    small = ctpr.Codec.fit([VALUE, RIVAL], "sequence")
+
     def act(search):
         for value, confidence in (RIVAL, [0.5, 0.5]), (VALUE, None):
             bindings = search.codebook.number(list(small.structure.flatten(value)))

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import attrs
 
 from ctpr._util.blas import one_thread
+from ctpr.decoding.methods.addressed.guessing import propose_addressed
 from ctpr.decoding.methods.greedy import BreadthFirst, Feedback
 from ctpr.decoding.methods.prediction.decoder import conclude
 from ctpr.decoding.methods.routing import needs_more_cancelling
@@ -25,8 +26,13 @@ class Auto:
     """Climbs a ladder of decoders, cheapest first, and stops once the search is settled."""
 
     name = "auto"
+    finds_addresses = True
 
     def decode(self, searches: Sequence[Search]) -> None:
+        if searches[0].codebook.scheme.is_addressed:
+            for search in searches:
+                propose_addressed(search)
+            return
         solve(searches)
         with one_thread:
             for search in searches:

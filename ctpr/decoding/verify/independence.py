@@ -6,9 +6,11 @@ differ little, so a few of those are bound in every way, and must be linearly in
 """
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
+from ctpr.addressed import AddressedStructure
 from ctpr.encoding.fillers import FillerTable, mark_signs
 from ctpr.encoding.keys import FILLER
 from ctpr.encoding.positions import ROOT, PositionTable
@@ -34,11 +36,18 @@ def bindings_are_independent(scheme: Scheme, table: FillerTable) -> bool:
         ([(digit, marks) for digit in digits[:2] for marks in range(4)], digits),
         (own, _first_keys(scheme)),
     ]
-    return all(_independent(scheme, symbols, positions) for symbols, positions in probes if symbols)
+    return all(
+        _independent(scheme, symbols, positions)
+        for symbols, positions in probes
+        if symbols and positions
+    )
 
 
 def _first_keys(scheme: Scheme) -> list[bytes]:
     """The different labels of the positions nearest the root."""
+    if isinstance(scheme.structure, AddressedStructure):
+        first = islice(scheme.structure.candidates({}), _KEYS)
+        return list(map(utf8, dict.fromkeys(map(scheme.labeler.label, first))))
     table, numbers = PositionTable(scheme), [ROOT]
     for number in numbers:
         if len(numbers) < _KEYS:

@@ -32,7 +32,7 @@ class Verifier:
         if not residual <= min(FLOAT16_ERROR * norm, MAX_TOLERANCE) or not self.can_verify:
             return False
         needed = _MARGIN * max(residual, FLOAT32_ERROR * norm) / roles_apart
-        return self._gaps.stand_apart(np.asarray(symbols), needed)
+        return self._gaps.stand_apart(np.asarray(symbols, np.intp), needed)
 
     def verifies(self, book: Codebook, bindings: Bindings, residual: float, norm: float) -> bool:
         """Like `proves`, and the roles too must tell the bindings apart."""

@@ -105,6 +105,7 @@ def _described(scheme: Scheme) -> dict[str, Any]:
             "counts": [count for _, count in symbols],
         },
         "pairs": pairs and pairs_file.to_data(pairs, [symbol for symbol, _ in symbols]),
+        **({"kinds": scheme.vocabulary.kinds} if scheme.is_addressed else {}),
         "vectors": {"labels": pretrained, "float32": base64.b64encode(numbers).decode()},
     }
 
@@ -234,7 +235,11 @@ def _vocabulary(data: Any, scheme: Scheme) -> Vocabulary:
     pairs = None
     if data.get("pairs") is not None:
         pairs = pairs_file.from_data(data["pairs"], list(counts), len(scheme.structure.marks))
-    return Vocabulary(counts, dict(zip(labels, vectors, strict=True)), pairs)
+    kinds = data["kinds"] if scheme.is_addressed else {}
+    for label, count in (item for each in kinds.values() for item in each.items()):
+        if (label, 0) not in counts or type(count) is not int or not 0 < count < 2**63:
+            raise ValueError(f"the count of {quoted(label)} in a kind is out of range")
+    return Vocabulary(counts, dict(zip(labels, vectors, strict=True)), pairs, kinds)
 
 
 def write_json(data: Any, path: Path, overwrite: bool = True) -> None:

@@ -3,10 +3,8 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import zip_longest
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from ctpr.decoding.methods.prediction.readings import CEILING, Readings
 from ctpr.decoding.model.confidence import SHARPNESS, Votes
 from ctpr.decoding.results import Result, result_of, result_of_symbols
 from ctpr.decoding.search import Search
-from ctpr.encoding.arguments import item_of, label_of
+from ctpr.encoding.arguments import item_of
 from ctpr.encoding.spelling import Letter, SpeltSymbol
 from ctpr.encoding.symbols import bindings
 from ctpr.errors import StructureError, quoted
@@ -24,30 +22,6 @@ from ctpr.interfaces import Structure
 
 _SHARPNESS_WITH_WORDS = 8.0  # lower, as the words and the pairs say much that the tensor repeats
 _SPARE_PATHS = 2  # times as many as are asked for, since some may build the same value
-
-
-def checked_words(structure: Structure, words: Any) -> list[str]:
-    """The user's words as labels, or a `StructureError` that says what is wrong with them."""
-    if type(structure).is_word is Structure.is_word:
-        raise StructureError(f"a {structure.name} has no words, so words= cannot be used")
-    if isinstance(words, str | bytes) or not isinstance(words, Iterable):
-        raise StructureError(
-            f"a tensor's words must be a list of strings, not {quoted(words)}; "
-            "decode_batch takes such a list for each tensor"
-        )
-    return [label_of(structure, word) for word in words]
-
-
-def with_words(searches: Iterable[Search], lists: Iterable[Any]) -> Iterator[Result]:
-    """For each search, the best result that has its list of words."""
-    missing = object()
-    for index, (search, words) in enumerate(zip_longest(searches, lists, fillvalue=missing)):
-        if not isinstance(search, Search) or words is missing:
-            fewer = "lists of words" if words is missing else "tensors"
-            raise StructureError(
-                f"each tensor needs a list of words, and the {fewer} end at {index}"
-            )
-        yield best_results(search, 1, checked_words(search.codebook.scheme.structure, words))[0]
 
 
 def best_results(search: Search, count: int, words: Sequence[str] | None) -> list[Result]:

@@ -1,0 +1,1 @@
+"""Decoding an addressed structure. recovery.py opens with the idea."""

@@ -1,0 +1,138 @@
+"""From recovered beliefs to a value: the exact one, or else the structure's own choice."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from ctpr import limits
+from ctpr._util.blas import one_thread
+from ctpr.addressed import in_order
+from ctpr.decoding.leftovers import BEYOND_CHANCE, Leftover
+from ctpr.decoding.matching import TINY
+from ctpr.decoding.methods.addressed.recovery import Recovery
+from ctpr.decoding.results import Result, result_of_symbols
+from ctpr.decoding.search import Guess, Search
+from ctpr.encoding.arguments import item_of
+from ctpr.encoding.codebook import Bindings
+from ctpr.errors import CtprError, StructureError, quoted
+from ctpr.interfaces import Position, Symbol
+
+
+def propose_addressed(search: Search) -> None:
+    """Propose what the tensor encodes, if only noise is left by that, or else what it predicts."""
+    with one_thread:
+        recovery, guess = _recovered(search, None)
+        # The first estimate of a scale is rough, and a guess gives a better one.
+        if (
+            not guess.verified
+            and guess.bindings.symbols
+            and not 3 / 4 < guess.scale / recovery.scale < 5 / 4
+        ):
+            recovery, guess = _recovered(search, guess.scale)
+        chosen = dict(zip(*guess.bindings, strict=True))
+        if not guess.verified and not (chosen and _leaves_noise(search, guess)):
+            with suppress(CtprError):
+                symbols, confidence = _chosen(recovery)
+                positions, numbers = search.codebook.number(symbols)
+                places = map(search.codebook.positions.position, positions)
+                chances = dict(zip((at for _, at in symbols), confidence, strict=True))
+                chosen = dict(zip(positions, numbers, strict=True))
+                search.propose(chosen, [chances.get(at, 1.0) for at in places])
+                return
+        filled = dict(zip(recovery.positions.tolist(), recovery.filled.tolist(), strict=True))
+        search.propose(chosen, [filled[position] for position in chosen])
+
+
+def _recovered(search: Search, scale: float | None) -> tuple[Recovery, Guess]:
+    recovery = Recovery(search, search.tensor, {})
+    recovery.run(scale)
+    return recovery, search.measure(
+        Bindings(*search.codebook.positions.reachable(recovery.likely()))
+    )
+
+
+def _leaves_noise(search: Search, guess: Guess) -> bool:
+    tensor = search.tensor / np.float32(guess.scale)
+    left = Leftover(search.codebook, search.tables.matcher, tensor, guess.bindings)
+    return left.is_harmless and left.is_white
+
+
+def result_with_words(search: Search, words: Sequence[str]) -> Result:
+    """The best result that has these words. They are cancelled first, and give the scale."""
+    structure, tensor = search.codebook.scheme.structure, search.tensor
+    limits.check("the number of words", len(words), limits.MAX_WORDS)
+    place = structure.word_position  # type: ignore[attr-defined]
+    known = {place(index): word for index, word in enumerate(words)}
+    spoken = search.codebook.tensor_of_any([(word, at) for at, word in known.items()])
+    length = max(float(np.linalg.norm(spoken)), TINY)
+    along = float(np.vdot(tensor, spoken)) / length
+    scale = None  # if the tensor lacks the words, as a network's own layer might
+    if along > BEYOND_CHANCE * (search.energy / tensor.size) ** 0.5:
+        scale = along / length
+        tensor = tensor - np.float32(scale) * spoken
+    with one_thread:
+        recovery = Recovery(search, tensor, known)
+        recovery.bar(map(place, range(len(words), 2 * len(words) + 16)))
+        recovery.run(scale)
+        if recovery.noise * tensor.size < 1 / 2:  # so little is left that it may be exact
+            found, _ = recovery.book.read(
+                Bindings(*recovery.book.positions.reachable(recovery.likely()))
+            )
+            symbols = _in_order([*found, *((word, at) for at, word in known.items())])
+            if (result := result_of_symbols(search, symbols, [1] * len(symbols), words)).verified:
+                return result
+        result = result_of_symbols(search, *_chosen(recovery), words)
+    placed = {position: label for label, position in result.symbols}
+    if result.value is None or known.items() - placed.items() or place(len(words)) in placed:
+        given = [item_of(structure, word) for word in words]
+        raise StructureError(f"no {structure.name} was found that has the words {quoted(given)}")
+    return result
+
+
+def _chosen(recovery: Recovery) -> tuple[list[Symbol], list[float]]:
+    """The structure's choice, given how strongly each candidate is bound, and each one's chance."""
+    book, likely = recovery.book, recovery.likely()
+    symbols, (own, filled) = recovery.symbols.copy(), np.zeros((2, len(recovery.symbols)))
+    is_read = recovery.filled > 1 / 2
+    for kind, rows in recovery.rows.items():
+        if kind is None or not (tier := recovery.search.tables.kinds[kind]):
+            continue
+        for block, scores in tier.products(recovery.unbound[rows]):
+            some = rows[block]
+            # Where nothing stands out of the noise, the commonest label wins.
+            best = (scores + recovery.noise * tier.log_prior).argmax(axis=1)
+            symbols[some] = np.where(is_read[some], symbols[some], tier.symbols[best])
+            is_read[some] = True
+            fillers = book.symbols.fillers(symbols[some])
+            filled[some] = own[some] = np.vecdot(recovery.unbound[some], fillers)
+            # A network that hedges between two labels is still sure of the position.
+            hedged = np.flatnonzero(own[some] > 0.1)
+            second = scores[hedged] - own[some[hedged], None] * (fillers[hedged] @ tier.fillers.T)
+            filled[some[hedged]] += np.maximum(second.max(axis=1) - 2 * recovery.noise**0.5, 0)
+    spelt, _ = book.read(Bindings(*book.positions.reachable(likely)))
+    labels = {position: label for label, position in spelt}
+    positions = list(map(book.positions.position, recovery.positions[is_read].tolist()))
+    chances = zip(
+        book.symbols.symbols(symbols[is_read].tolist()),
+        filled[is_read].clip(0, 1).tolist(),
+        strict=True,
+    )
+    readings: dict[Position, tuple[str, float]] = {}
+    for position, ((label, _), chance) in zip(positions, chances, strict=True):
+        if isinstance(label, str):
+            readings[position] = label, chance
+        elif position in labels:
+            readings[position] = labels[position], chance
+    readings |= {position: (word, 1.0) for position, word in recovery.known.items()}
+    confidence = dict(zip(positions, own[is_read].clip(0, 1).tolist(), strict=True))
+    confidence |= dict.fromkeys(recovery.known, 1.0)
+    chosen = _in_order([(label, at) for at, label in recovery.structure.choose(readings).items()])
+    return chosen, [
+        confidence[at] if at in readings and readings[at][0] == label else 0.0
+        for label, at in chosen
+    ]
+
+
+def _in_order(symbols: list[Symbol]) -> list[Symbol]:
+    return sorted(symbols, key=lambda symbol: in_order(symbol[1]))
