@@ -69,6 +69,7 @@ def test_any_labels_mend_to_one_tree_with_every_row():
         heads = [row["head"] for row in rows if row["id"].isdecimal()]
         assert (len(rows), heads.count("0"), heads.count(BLANK)) == (count, 1, 0)
         assert not any("=" in row["form"] for row in rows)
+        assert all((row["head"] == "0") == (row["deprel"] == "root") for row in rows)
 
 
 class Mine(Sequences):

@@ -8,10 +8,17 @@ import attrs
 
 from ctpr.kit import InputError, Record, StructureError, limits, numbered_lines, quoted
 from ctpr_plugins.dependencies.lines import declared_columns, read_rows, trimmed
-from ctpr_plugins.dependencies.rows import BLANK, COLUMNS, Row, is_word, to_rows, to_sentence
+from ctpr_plugins.dependencies.rows import (
+    BLANK,
+    COLUMNS,
+    USUAL_COLUMNS,
+    Row,
+    is_word,
+    to_rows,
+    to_sentence,
+)
 from ctpr_plugins.tallies import with_left_out
 
-_ALWAYS = {"id", "form", "upos", "head", "deprel"}
 _WRITABLE = re.compile(r"[^\t\r\n\0]+")
 _UNWRITABLE = re.compile(r"[\t\r\n\0\ud800-\udfff]")
 
@@ -66,7 +73,7 @@ class ConllU:
     def _kept(self, rows: list[Row], not_stored: Counter[str]) -> list[Row]:
         if self.columns == "all":
             return rows
-        dropped = set(COLUMNS) - _ALWAYS - set(self.columns.split("+"))
+        dropped = set(COLUMNS) - USUAL_COLUMNS - set(self.columns.split("+"))
         for row in rows:
             if is_word(row):
                 not_stored.update(f"{c.upper()} values" for c in dropped if row[c] != BLANK)

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 from ctpr_plugins.dependencies.rows import BLANK, COLUMNS, Row, faults, is_word
 
+ROOT = "root"
+UNSPECIFIED = "dep"  # Universal Dependencies' name for a relation that is not known
+
 _COLUMN_LABELS = tuple(f"{column}=" for column in COLUMNS if column != "form")
 
 
@@ -49,7 +52,16 @@ def attach_to_one_root(rows: Sequence[Row]) -> None:
     heads = {row["head"] for row in rows}
     root = max(
         loose,
-        key=lambda row: (row["head"] == "0", row["deprel"].lower() == "root", row["id"] in heads),
+        key=lambda row: (row["head"] == "0", row["deprel"].lower() == ROOT, row["id"] in heads),
     )
     for row in loose:
         row["head"] = "0" if row is root else root["id"]
+    for row in filter(is_word, rows):
+        row["deprel"] = fitting_relation(row["deprel"], is_root=row is root)
+
+
+def fitting_relation(relation: str, is_root: bool) -> str:
+    """`root` for the root alone. A treebank's own spelling of it, such as `ROOT`, stays."""
+    if (relation.lower().partition(":")[0] == ROOT) == is_root:
+        return relation
+    return ROOT if is_root else UNSPECIFIED

@@ -6,6 +6,7 @@ from typing import Any
 from ctpr.kit import StructureError, quoted, require
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+USUAL_COLUMNS = frozenset({"id", "form", "upos", "head", "deprel"})
 BLANK = "_"
 
 Row = dict[str, str]

@@ -53,7 +53,7 @@ class Dependencies(Structure):
         return to_sentence(_mended(symbols))
 
     def mend(self, value: Any, words: Sequence[str] | None = None) -> Any:
-        """A tree with one root, a head for each word, and no column's label as a form."""
+        """A tree with one `root`, a head for each word, and no column's label as a form."""
         rows = _mended(list(_symbols(to_rows(value))))
         for row, word in zip(rows, words or (), strict=False):
             row["form"] = word  # which may really look like a column's label

@@ -5,6 +5,7 @@ from ctpr_plugins.trees.labelers import EliasGamma, FixedWidth, Parent
 from ctpr_plugins.trees.ptb import PennTreebank
 from ctpr_plugins.trees.recursive import Recursive
 from ctpr_plugins.trees.roles import Composed
+from ctpr_plugins.trees.spans import Spans
 from ctpr_plugins.trees.structures import BinaryTrees, Trees
 from ctpr_plugins.trees.tree import GAP, Tree
 
@@ -13,7 +14,7 @@ __all__ = ["GAP", "Tree", "Trees"]
 
 @hookimpl
 def ctpr_structures() -> list[Structure]:
-    return [Trees(), BinaryTrees()]
+    return [Trees(), BinaryTrees(), Spans()]
 
 
 @hookimpl

@@ -24,7 +24,7 @@ LEFT, RIGHT = 1, 2
 NOTHING = ""
 
 
-def _not_a_node(node: Any) -> StructureError:
+def not_a_node(node: Any) -> StructureError:
     return StructureError(f"a child must be a Tree or a word with some text, not {quoted(node)}")
 
 
@@ -58,7 +58,7 @@ class Trees(ChildSiblingStructure):
                 elif node and isinstance(node, str):
                     yield node, marks
                 else:
-                    raise _not_a_node(node)
+                    raise not_a_node(node)
                 if not marks:
                     break
 
@@ -122,7 +122,7 @@ class BinaryTrees(PathStructure):
             node, depth = waiting.pop()
             if not isinstance(node, Tree):
                 if not (node and isinstance(node, str)):
-                    raise _not_a_node(node)
+                    raise not_a_node(node)
                 yield node, 0
                 continue
             if depth > limits.MAX_DEPTH:

@@ -1,0 +1,185 @@
+"""Trees by the words that each bracket covers.
+
+Word i stands at i. The innermost bracket over `words[start:end]` stands at (start, end), and those
+above it in a unary chain at (start, end, 1), (start, end, 2), ...
+"""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+import attrs
+
+from ctpr.kit import AddressedStructure, LimitError, Position, StructureError, limits, quoted
+from ctpr_plugins.paths import too_deep
+from ctpr_plugins.trees.chart import Span, best_nested
+from ctpr_plugins.trees.measures import bracket_scores
+from ctpr_plugins.trees.structures import Trees, not_a_node
+from ctpr_plugins.trees.tree import Node, Tree, as_tree
+from ctpr_plugins.trees.writable import LOST_LABEL
+from ctpr_plugins.words import Readings, likely_length, reach
+
+# By height in a chain. Higher brackets are too rare to have kinds of their own.
+_NARROW_KINDS = ("one word", "one word, second", "one word, higher")
+_WIDE_KINDS = ("phrase", "phrase, second", "phrase, higher")
+
+_LIKELY = 0.5
+# Where most words have tags, a tag needs only to stand clear of the noise in its chance.
+_LIKELY_TAG = 0.1
+
+_ADVICE = "use the structure `tree`"
+
+
+@attrs.frozen
+class Spans(AddressedStructure):
+    """Trees in which every constituent covers a word. One wrong bracket moves no other."""
+
+    name = "spans"
+    format = "ptb"
+    own_labels = (LOST_LABEL,)
+
+    def place(self, value: Any) -> Iterator[tuple[Position, str]]:
+        words, heights = 0, Counter[Span]()
+        tree = as_tree(value)
+        path = [(tree, 0, iter(tree.children))]
+        while path:
+            tree, start, unvisited = path[-1]
+            for child in unvisited:
+                if isinstance(child, Tree):
+                    path.append((child, words, iter(child.children)))
+                    break
+                if not (child and isinstance(child, str)):
+                    raise not_a_node(child)
+                yield words, child
+                words += 1
+            else:
+                if start == words:
+                    cause = f"the constituent {quoted(tree.label)} is empty, and so has no span"
+                    raise StructureError(f"{cause}; {_ADVICE}")
+                yield _position((start, words), heights[start, words]), tree.label
+                heights[start, words] += 1
+                path.pop()
+            if words > limits.MAX_WORDS:
+                cause = f"the tree has more than the {limits.MAX_WORDS} words that spans allows"
+                raise LimitError(f"{cause}; {_ADVICE}")
+            if len(path) > limits.MAX_DEPTH + 1:
+                raise too_deep()
+
+    def candidates(self, placed: Mapping[Position, str]) -> list[Position]:
+        words = [position for position in placed if isinstance(position, int)]
+        above = [(p[0], p[1], _height(p) + 1) for p in placed if isinstance(p, tuple)]
+        return [*range(reach(len(words))), *_spans(max(words, default=0) + 1), *above]
+
+    def assemble(self, placed: Mapping[Position, str]) -> Tree:
+        words = sum(isinstance(position, int) for position in placed)
+        # Each start's node so far, and where it ends. Narrow brackets are built first.
+        nodes: dict[int, tuple[Node, int]] = {i: (placed.get(i, ""), i + 1) for i in range(words)}
+        if not words or not all(word for word, _ in nodes.values()):
+            raise StructureError("these make no tree, since a word is missing")
+        brackets = (position for position in placed if isinstance(position, tuple))
+        for position in sorted(brackets, key=lambda p: (p[1] - p[0], _height(p))):
+            start, end = position[:2]
+            children, reached = [], start
+            while reached < end and reached in nodes:
+                child, reached = nodes.pop(reached)
+                children.append(child)
+            if reached != end:
+                raise StructureError(f"the bracket at {position} crosses another, or has no words")
+            nodes[start] = Tree(placed[position], children), end
+        root, end = nodes[0]
+        if end < words or not isinstance(root, Tree):
+            raise StructureError("these make no tree, since no bracket covers all the words")
+        return root
+
+    def choose(self, readings: Readings) -> dict[Position, str]:
+        """The brackets that do not cross, and whose chances exceed a half by the most in all."""
+        words = likely_length(readings, self.word_position)
+        chosen: dict[Position, str] = {i: _label(readings, i) or LOST_LABEL for i in range(words)}
+        gains = _gains(readings, words)
+        for span in {*best_nested(gains), (0, words), *_tagged(readings, words)}:
+            chosen[span], height = _label(readings, span), 1
+            while _chance(readings, above := (*span, height)) > _LIKELY:
+                chosen[above], height = _label(readings, above), height + 1
+        return chosen
+
+    def kind(self, position: Position) -> str:
+        if not isinstance(position, tuple):
+            return "word"
+        kinds = _NARROW_KINDS if position[1] - position[0] == 1 else _WIDE_KINDS
+        return kinds[min(_height(position), len(kinds) - 1)]
+
+    def word_position(self, index: int) -> int:
+        return index
+
+    def anchors(self, position: Position) -> tuple[int, ...]:
+        """A bracket's first and last word."""
+        return (position[0], position[1] - 1) if isinstance(position, tuple) else ()
+
+    def parse_position(self, text: str) -> Position:
+        if not re.fullmatch(r"[(\[]?[0-9]{1,9}([.,:] ?[0-9]{1,9}){0,2}[)\]]?", text):
+            raise StructureError(
+                f"{quoted(text)} is not a position; write a word's index such as 2, a span such "
+                "as 0,2, or a span and a height in its unary chain such as 0,2,1"
+            )
+        start, *rest = map(int, re.findall("[0-9]+", text))
+        return _position((start, rest[0]), sum(rest[1:])) if rest else start
+
+    def equal(self, first: Any, second: Any) -> bool:
+        return as_tree(first) == as_tree(second)
+
+    def outline(self, value: Any) -> Iterator[tuple[int, str]]:
+        return Trees().outline(value)
+
+    def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
+        return bracket_scores(pairs)
+
+    def examples(self) -> Any:
+        from ctpr_plugins.trees.strategies import trees_over_words
+
+        return trees_over_words()
+
+
+def _position(span: Span, height: int) -> tuple[int, ...]:
+    return (*span, height) if height else span
+
+
+def _height(position: tuple[int, ...]) -> int:
+    return position[2] if len(position) > 2 else 0
+
+
+@functools.cache
+def _spans_to(end: int) -> tuple[Span, ...]:
+    return tuple((start, end) for start in range(end))
+
+
+def _spans(words: int) -> Iterator[Span]:
+    return chain.from_iterable(map(_spans_to, range(1, words + 1)))
+
+
+def _label(readings: Readings, position: Position) -> str:
+    return readings[position][0] if position in readings else LOST_LABEL
+
+
+def _chance(readings: Readings, position: Position) -> float:
+    return readings[position][1] if position in readings else 0.0
+
+
+def _gains(readings: Readings, words: int) -> dict[Span, float]:
+    """How far the likely brackets over each span, all together, are from an even chance."""
+    gains: dict[Span, float] = {}
+    for position, (_, chance) in readings.items():
+        if chance > _LIKELY and isinstance(position, tuple) and position[1] <= words:
+            span = position[0], position[1]
+            gains[span] = gains.get(span, 0) + chance - _LIKELY
+    return gains
+
+
+def _tagged(readings: Readings, words: int) -> list[Span]:
+    """The words that should have tags, if most do. A tag that is in doubt splits its chance."""
+    chances = {(i, i + 1): _chance(readings, (i, i + 1)) for i in range(words)}
+    if 2 * sum(chance > _LIKELY for chance in chances.values()) <= words:
+        return []
+    return [span for span, chance in chances.items() if chance > _LIKELY_TAG]
