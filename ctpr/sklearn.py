@@ -52,7 +52,7 @@ class TensorVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         labeler: str | Labeler | ContextLabeler | None = None,
         hasher: str | Hasher = "shake256",
         sampler: str | Sampler = "box-muller",
-        binder: str | Binder = "tensor",
+        binder: str | Binder | None = None,
         salt: str | int | None = None,
         vectors: Any = None,
         open_vocabulary: bool = False,

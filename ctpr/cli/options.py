@@ -56,7 +56,7 @@ Labeler = Annotated[str | None, option("Names positions. By default, the structu
 Hasher = Annotated[str | None, option("Turns labels into bytes.  [default: shake256]")]
 Sampler = Annotated[str | None, option("Turns bytes into vectors.  [default: box-muller]")]
 Roles = Annotated[str | None, option("Gives positions vectors.  [default: hashed]")]
-Binder = Annotated[str | None, option("Binds fillers to roles.  [default: tensor]")]
+Binder = Annotated[str | None, option("Binds fillers to roles. By default, the structure's own.")]
 Salt = Annotated[str | None, option("Gives an independent set of vectors.", metavar="TEXT")]
 Vectors = Annotated[
     Path | None, option("Pretrained fillers: GloVe, or word2vec (.bin if binary).", metavar="FILE")

@@ -12,7 +12,7 @@ _PLANNED = Offer(
     without=("role_dim", "open_vocabulary", "saved"),
     options={
         "filler_dim": o.count("Fix this, and choose only the role dimension."),
-        "binder": o.option("Fix this. By default, the better of tensor and scrambled."),
+        "binder": o.option("Fix this. By default, one that suits the data."),
     },
 )
 
@@ -31,7 +31,6 @@ _ABLATED = Offer(
         "hasher": "shake256",
         "sampler": "box-muller",
         "roles": "hashed",
-        "binder": "tensor",
     },
 )
 

@@ -106,7 +106,7 @@ def ablate(
     hasher: Any = "shake256",
     sampler: Any = "box-muller",
     roles: Any = "hashed",
-    binder: Any = "tensor",
+    binder: Any = None,
     decoder: Any = "auto",
     filler_dim: int = 24,
     role_dim: int = 128,
@@ -127,7 +127,7 @@ def ablate(
             out if it is at most half of the values of its sizes.
         structure: As for `Codec.fit`.
         labeler, hasher, sampler, roles, binder, decoder: Each is a name, an object, a list of
-            them, or names joined by commas.
+            them, or names joined by commas. The labeler and binder default to the structure's.
         filler_dim, role_dim: Small by default, so that differences show.
         salts: How many independent sets of vectors to try.
         sample: How many values to try.

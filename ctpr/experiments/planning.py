@@ -84,7 +84,8 @@ def plan(
             the default effort.
         seed: Seeds the sample.
         progress: Called with 1 for each trial.
-        settings: Other arguments of `Codec.fit`. A `filler_dim` or a `binder` is kept as it is.
+        settings: Other arguments of `Codec.fit`. A `filler_dim` or a `binder` is kept as it is,
+            and so is a binder that the structure names.
 
     Returns:
         The dimensions that passed, and their binder, with what was measured there.
@@ -111,7 +112,8 @@ def plan(
     fixed = scheme.filler_dim if fixed or scheme.vocabulary.vectors else None
     trial = _Trial.of(scheme, chosen, sample, exact, effort, progress)
     names = ["scrambled"] if trial.is_large else ["tensor", "scrambled"]
-    binders = [scheme.binder] if "binder" in settings else [resolve("binder", n) for n in names]
+    is_named = settings.get("binder") is not None or scheme.structure.binder != "tensor"
+    binders = [scheme.binder] if is_named else [resolve("binder", name) for name in names]
 
     def designs(rung: int) -> list[_Design]:
         return sorted(_designs(rung, binders, fixed), key=trial.crowding)[: math.ceil(effort)]
@@ -229,7 +231,7 @@ class _Trial:
             groups=groups,
             lost=lost,
             allowed=allowed,
-            nats=estimates[ranked[0]].load * unit.size,
+            nats=max(estimates[ranked[0]].load * unit.size, 1.0),  # a value may be empty
             most_crowded=flat[crowded],
             is_large=needed > 1,
             progress=progress,

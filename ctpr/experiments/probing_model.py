@@ -111,13 +111,13 @@ class _Model:
         self.mapping = _Parameter(np.zeros((size, width)))
         self.bias = _Parameter(np.zeros(width))
         self._bindings = bindings
-        self._starts = np.cumsum(bindings.sizes) - bindings.sizes
-        self._strip = math.ceil(np.quantile(bindings.sizes, 0.9))  # most fit in one strip
+        self._starts = (np.cumsum(bindings.sizes) - bindings.sizes) * (bindings.sizes > 0)
+        self._strip = max(math.ceil(np.quantile(bindings.sizes, 0.9)), 1)  # most fit in one strip
         self._weight = np.float32(bindings.sizes.mean() ** -0.5)  # keeps a tensor's norm near 1
 
     def _batch(self, structures: Array) -> _Batch:
         sizes = self._bindings.sizes[structures]
-        strips = -(-sizes // self._strip)
+        strips = np.maximum(-(-sizes // self._strip), 1)  # an empty structure gets one of padding
         owners = np.repeat(np.arange(len(structures)), strips)
         nth_strip = np.arange(len(owners)) - (np.cumsum(strips) - strips)[owners]
         offsets = nth_strip[:, None] * self._strip + np.arange(self._strip)

@@ -59,7 +59,10 @@ def without_the_sample(scheme: Scheme, blank: Scheme, sample: Sample) -> Scheme:
     if sample.population < 2 * len(sample.values):
         return scheme
     whole, part = sample.censuses[0], Census.of(blank, sample.values)
-    rest = learn(blank, Census(whole.counts - part.counts, whole.pairs - part.pairs)).vocabulary
+    left = Census(
+        whole.counts - part.counts, whole.pairs - part.pairs, kinds=whole.kinds - part.kinds
+    )
+    rest = learn(blank, left).vocabulary
     unseen = {(label, 0): 0 for label in scheme.vocabulary.labels if label not in rest}
     vocabulary = attrs.evolve(rest.extended(unseen), vectors=scheme.vocabulary.vectors)
     return attrs.evolve(scheme, vocabulary=vocabulary)

@@ -49,6 +49,8 @@ def difficulty(scheme: Scheme, symbols: Sequence[Symbol]) -> Difficulty:
         return Difficulty(0.0, 0.0)
     if scheme.sees_context:  # such tensors are not meant to come back
         return Difficulty(0.0, 0.0)
+    if scheme.is_addressed:
+        symbols = [(label, 0) for label, _ in symbols]
     vocabulary, repeats = scheme.vocabulary, Counter(symbols)
     rarest, nats = _log_total(vocabulary), 0.0
     for symbol, times in repeats.items():

@@ -69,7 +69,8 @@ class Report:
 
     def add(self, outcome: Outcome) -> None:
         self.total.add(outcome)
-        self._bins[bisect.bisect(_BIN_STARTS, outcome.size) - 1].add(outcome)
+        # An empty value counts among the smallest.
+        self._bins[bisect.bisect(_BIN_STARTS, max(outcome.size, 1)) - 1].add(outcome)
 
     def by_size(self) -> list[dict[str, Any]]:
         ends = [*(start - 1 for start in _BIN_STARTS[1:]), None]

@@ -1,12 +1,13 @@
 """Finds a record to write for a guess that a format cannot hold, so that none is left out."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from ctpr._util.lazy import lazy
+from ctpr.addressed import AddressedStructure
 from ctpr.codec import Codec, Result
 from ctpr.errors import CtprError, StructureError
 from ctpr.interfaces import Format, Position, Record, Structure, Symbol
@@ -47,7 +48,12 @@ class Substitutes:
     @lazy
     def _placeholder(self) -> list[Any]:
         """One of the smallest values that can be written, or nothing."""
-        small = _small_values(self._structure, self._codec.vocabulary.labels)
+        structure, vocabulary = self._structure, self._codec.vocabulary
+        small = (
+            _small_addressed_values(structure, vocabulary.kinds)
+            if isinstance(structure, AddressedStructure)
+            else _small_values(structure, vocabulary.labels)
+        )
         return list(islice(self._writable(islice(small, _MOST_SMALL_VALUES)), 1))
 
     def _built(self, candidates: Iterable[Sequence[Symbol]]) -> Iterator[Any]:
@@ -88,6 +94,9 @@ def _prefixes(structure: Structure, symbols: Sequence[Symbol]) -> Iterator[list[
     while length > 1:
         length = length // 2 if length > _EVERY_LENGTH_BELOW else length - 1
         kept = list(symbols[:length])
+        if isinstance(structure, AddressedStructure):
+            yield kept
+            continue
         waiting: list[tuple[int, int]] = []  # the opener and mark of each position yet to fill
         for index, (_, marks) in enumerate(kept):
             if waiting:
@@ -98,6 +107,24 @@ def _prefixes(structure: Structure, symbols: Sequence[Symbol]) -> Iterator[list[
             label, marks = kept[index]
             kept[index] = label, marks & ~mark
         yield kept
+
+
+def _small_addressed_values(
+    structure: AddressedStructure, kinds: Mapping[str, Mapping[str, int]]
+) -> Iterator[list[Symbol]]:
+    """No binding or one, and then whatever `choose` adds to make a value of it."""
+    commonest = {kind: max(counts, key=counts.__getitem__) for kind, counts in kinds.items()}
+
+    def offered(placed: Mapping[Position, str]) -> dict[Position, str]:
+        sorts = ((at, structure.kind(at)) for at in structure.candidates(placed))
+        return {at: commonest[kind] for at, kind in sorts if kind in commonest}
+
+    for placed in [{}, *({at: label} for at, label in offered({}).items())]:
+        readings = {
+            at: (label, float(at in placed)) for at, label in (offered(placed) | placed).items()
+        }
+        with suppress(CtprError):
+            yield [(label, at) for at, label in structure.choose(readings).items()]
 
 
 def _small_values(structure: Structure, labels: Sequence[str]) -> Iterator[list[Symbol]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from ctpr.addressed import AddressedStructure
 from ctpr.errors import CtprError
 from ctpr.interfaces import Structure, Symbol
 from ctpr.io.layout import MOST_DRAWN, Outline, shortened
@@ -37,6 +38,8 @@ def result_html(
         count = f"{len(doubts):,} of {len(symbols):,}"
         parts.append(f"<p>Doubtful symbols (confidence under {_SURE}): {count}</p>")
     labels = [label for label, _ in symbols[: MOST_DRAWN + 1]]
+    if isinstance(structure, AddressedStructure):  # whose order does not say where a label stands
+        labels = [f"{position!r}: {label}" for label, position in symbols[: MOST_DRAWN + 1]]
     outline = _outline(structure, value)
     is_nested = any(depth for depth, _ in outline)
     has_row_per_symbol = [text for _, text in outline] == labels

@@ -10,6 +10,7 @@ from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError
 from ctpr.interfaces import Array, Position, RoleScheme, Structure
 from ctpr.testing.laws import check_travels, law
+from ctpr.testing.strategies import first_positions
 
 _POSITIONS = 400  # nearest the root: past the end of most tables
 _MOST_AT_ONCE = 8
@@ -29,7 +30,7 @@ def check_role_scheme(
         role_dim: A length of role that the scheme can give.
     """
     scheme = Scheme.choose(structure=structure, roles=roles, role_dim=role_dim)
-    chosen, near = scheme.roles, _nearest_root(scheme.structure)
+    chosen, near = scheme.roles, first_positions(scheme.structure, _POSITIONS)
     if scheme.seen_positions is not None:
         scheme = scheme.having_seen([scheme.labeler.label(at) for at in near[:role_dim]])
     context = scheme.role_context
@@ -84,13 +85,3 @@ def check_role_scheme(
             return moves and np.allclose(matrix.T @ matrix, np.eye(len(matrix)), atol=_CLOSE)
 
     check_travels(chosen)
-
-
-def _nearest_root(structure: Structure) -> list[Position]:
-    found = [structure.root]
-    for position in found:
-        if len(found) >= _POSITIONS:
-            break
-        opened = (structure.step(position, 1 << bit) for bit in range(len(structure.marks)))
-        found += [each for each in opened if each is not None]
-    return found

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
+from ctpr.addressed import AddressedStructure
 from ctpr.codec import Codec
 from ctpr.encoding.context import position_labels
 from ctpr.encoding.scheme import Scheme
@@ -15,6 +16,7 @@ from ctpr.errors import CtprError, InputError
 from ctpr.interfaces import ContextLabeler, Decoder, Format, Labeler, Position, Record, Structure
 from ctpr.plugin.registry import installed, resolve
 from ctpr.testing import strategies
+from ctpr.testing.addressed import check_addresses, words_in
 from ctpr.testing.laws import check_travels, law
 
 Values = st.SearchStrategy[Any] | None
@@ -22,9 +24,17 @@ Values = st.SearchStrategy[Any] | None
 _NEAR_ROOT = 3000
 
 
-def _ample(value: Any, structure: Structure, **options: Any) -> Codec:
-    size = len(flatten(structure, value))
-    return Codec.fit([value], structure, 96, min(256 + 128 * size, 16384), **options)
+def _fitted(value: Any, structure: Structure, filler_dim: int, role_dim: int) -> Codec:
+    is_empty = not flatten(structure, value)  # and only an open vocabulary may have no labels
+    return Codec.fit([value], structure, filler_dim, role_dim, open_vocabulary=is_empty)
+
+
+def _ample(value: Any, structure: Structure) -> Codec:
+    # Each of thousands of candidates needs a role, so those of an addressed structure are shorter.
+    for_each = 4 if isinstance(structure, AddressedStructure) else 128
+    return _fitted(
+        value, structure, 96, min(256 + for_each * len(flatten(structure, value)), 16384)
+    )
 
 
 def _inverts(codec: Codec, value: Any, decoder: str | Decoder = "auto") -> bool:
@@ -34,6 +44,8 @@ def _inverts(codec: Codec, value: Any, decoder: str | Decoder = "auto") -> bool:
 
 def _words(structure: Structure, value: Any) -> list[str]:
     """In reading order."""
+    if isinstance(structure, AddressedStructure):
+        return list(words_in(structure, dict(structure.place(value))).values())
     placed = bindings(structure, flatten(structure, value))
     found = [symbol[0] for position, symbol in placed if structure.is_word(position, symbol)]
     ranks = structure.words_in_preorder([str(rank) for rank in range(len(found))])
@@ -48,7 +60,12 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
     chosen = resolve("structure", structure)
     examples = chosen.examples() if values is None else values
 
-    @law(chosen, "each mark opens one position, and no two symbols share one", examples)
+    is_addressed = isinstance(chosen, AddressedStructure)
+    placing = (
+        "each label is a string at one position" if is_addressed else "each mark opens one position"
+    )
+
+    @law(chosen, f"{placing}, and no two symbols share one", examples)
     def _well_formed(value: Any) -> bool:
         placed = list(bindings(chosen, flatten(chosen, value)))
         return len(dict(placed)) == len(placed) and all(type(s[0]) is str for _, s in placed)
@@ -56,6 +73,9 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
     @law(chosen, "build(flatten(value)) is the value", examples)
     def _invertible(value: Any) -> bool:
         return bool(chosen.equal(chosen.build(flatten(chosen, value)), value))
+
+    if isinstance(chosen, AddressedStructure):
+        check_addresses(chosen, examples)
 
     @law(chosen, "equal values have the same symbols", examples)
     def _canonical(value: Any) -> bool:
@@ -192,20 +212,19 @@ def check_labeler(
         except CtprError:  # a labeler may have limits
             return None
 
-    @law(
-        chosen, "a label is a string that depends on the position alone", strategies.positions(walk)
-    )
+    near, anywhere = _positions_near_root(walk), strategies.positions(walk)
+
+    @law(chosen, "a label is a string that depends on the position alone", anywhere)
     def _stateless(position: Position) -> bool:
-        return isinstance(label(walk.root), str) and label(position) == label(position)
+        return isinstance(label(near[0]), str) and label(position) == label(position)
 
     def rival(position: Position) -> tuple[Position, Position]:
         text = label(position)
         return position if text is None else owners.setdefault(text, position), position
 
     # Collisions are too sparse to meet by chance, so every label that is seen is remembered.
-    near = _positions_near_root(walk)
     clashes = [pair for pair in map(rival, near) if pair[0] != pair[1]]
-    pairs = st.just(clashes[0]) if clashes else strategies.positions(walk).map(rival)
+    pairs = st.just(clashes[0]) if clashes else anywhere.map(rival)
 
     @law(chosen, "different positions get different labels", pairs)
     def _injective(pair: tuple[Position, Position]) -> bool:
@@ -233,12 +252,7 @@ def _check_context_labeler(scheme: Scheme) -> None:
 
 
 def _positions_near_root(structure: Structure) -> list[Position]:
-    found = [structure.root]
-    for position in found:
-        if len(found) >= _NEAR_ROOT:
-            break
-        opened = (structure.step(position, 1 << bit) for bit in range(len(structure.marks)))
-        found += [each for each in opened if each is not None]
+    found = strategies.first_positions(structure, _NEAR_ROOT)
     # Long runs of one mark, where indices gain digits.
     for start in found[:8]:
         for bit in range(len(structure.marks)):
@@ -253,7 +267,8 @@ def _positions_near_root(structure: Structure) -> list[Position]:
 def check_decoder(decoder: str | Decoder, structure: str | Structure | None = None) -> None:
     """Check that a decoder inverts encodings and is repeatable, or raise a `LawError`.
 
-    It is tried on `structure`, or else on every installed structure that has examples.
+    It is tried on `structure`, or else on every installed structure that has examples. Those
+    include the addressed ones only if the decoder sets `finds_addresses`.
     """
     chosen = resolve("decoder", decoder)
     structures = (
@@ -263,6 +278,10 @@ def check_decoder(decoder: str | Decoder, structure: str | Structure | None = No
             each
             for each in installed().components("structure")
             if type(each).examples is not Structure.examples
+            and (
+                getattr(chosen, "finds_addresses", False)
+                or not isinstance(each, AddressedStructure)
+            )
         ]
     )
     cases = st.one_of([st.tuples(st.just(each), each.examples()) for each in structures])
@@ -278,7 +297,7 @@ def check_decoder(decoder: str | Decoder, structure: str | Structure | None = No
         st.integers(0, 99),
     )
     def _deterministic(case: tuple[Structure, Any], seed: int) -> bool:
-        codec = Codec.fit([case[1]], case[0], 8, 16)
+        codec = _fitted(case[1], case[0], 8, 16)
         tensor = codec.encode(case[1]) + np.random.default_rng(seed).normal(
             0, seed / 50, codec.shape
         )

@@ -8,13 +8,17 @@ from ctpr.interfaces import Array, Position, Structure
 
 def shift_matrix(scheme: Scheme, source: Position, target: Position) -> Array:
     """The float64 matrix that turns each role under `source` into its like under `target`."""
-    check_movable(scheme)
     matrix: Array = scheme.role_matrix(source) @ scheme.role_matrix(target).T
     return matrix
 
 
 def check_movable(scheme: Scheme) -> None:
     """Raise a `CtprError` unless matrices can move this scheme's subtrees."""
+    if scheme.is_addressed:
+        raise StructureError(
+            f"the structure {scheme.structure.name} is addressed, so it has no subtrees to shift "
+            "or join"
+        )
     scheme.role_matrix(scheme.structure.root)  # which refuses other roles and binders
     if scheme.open_vocabulary:
         raise CtprError(

@@ -167,9 +167,10 @@ class TPR(nn.Module):
         Raises:
             PluginError: The roles are not composed, or the binder is not the plain outer product.
             CtprError: The vocabulary is open.
-            StructureError: A position is bad.
+            StructureError: A position is bad, or the structure is addressed.
         """
         scheme = self.codec.scheme
+        check_movable(scheme)
         source, target = checked_position(scheme, source), checked_position(scheme, target)
         return self._like(shift_matrix(scheme, source, target))
 
@@ -193,8 +194,8 @@ class TPR(nn.Module):
             CtprError: As `shift` does.
         """
         scheme, children = self.codec.scheme, list(tensors)
-        root = scheme.structure.root
         check_movable(scheme)
+        root = scheme.structure.root
         marks, gained = family_marks(scheme.structure, len(children))
         numbers = self.codec.codebook().symbols.numbers([(label, marks)])
         role = self.roles([root])

@@ -1,0 +1,106 @@
+"""The laws that only an addressed structure has."""
+
+from collections.abc import Callable, Mapping
+from itertools import count, takewhile
+from random import Random
+from typing import Any
+
+from hypothesis import strategies as st
+
+from ctpr.addressed import AddressedStructure
+from ctpr.interfaces import Position
+from ctpr.testing.laws import SEEDS, law
+
+Placed = Mapping[Position, str]
+
+_MOST_STRAYS = 5  # labels at positions that the value leaves empty
+
+
+def words_in(structure: AddressedStructure, placed: Placed) -> dict[Position, str]:
+    """The bindings that are words, in reading order."""
+    positions = map(structure.word_position, count())
+    return {at: placed[at] for at in takewhile(placed.__contains__, positions)}
+
+
+def _reached(
+    structure: AddressedStructure, placed: Placed, key: Callable[[Position], Any] = lambda at: at
+) -> dict[Position, str]:
+    """What is found by adding, again and again, the candidates that are filled."""
+    filled = {key(at): label for at, label in placed.items()}
+    found: dict[Position, str] = {}
+    while new := [
+        at for at in structure.candidates(found) if key(at) in filled and at not in found
+    ]:
+        found |= {at: filled[key(at)] for at in new}
+    return found
+
+
+def check_addresses(structure: AddressedStructure, examples: st.SearchStrategy[Any]) -> None:
+    """Check what decoding and `Head` ask of the structure, or raise a `LawError`."""
+
+    def place(value: Any) -> dict[Position, str]:
+        return dict(structure.place(value))
+
+    @law(structure, "starting from nothing, `candidates` reaches every binding", examples)
+    def _reachable(value: Any) -> bool:
+        found = _reached(structure, placed := place(value))
+        if missed := [at for at in placed if at not in found]:
+            raise LookupError(f"the position {missed[0]!r} is never offered")
+        return True
+
+    # A role is made from a position's text, and 1, 1.0 and numpy's 1 are equal with other texts.
+    @law(structure, "`place` and `candidates` give a position the same repr", examples)
+    def _written_alike(value: Any) -> bool:
+        return _reached(structure, place(value), repr) == place(value)
+
+    @law(structure, "the order of `placed` does not matter", examples, SEEDS)
+    def _unordered(value: Any, seed: int) -> bool:
+        placed = place(value)
+        mixed = dict(Random(seed).sample(list(placed.items()), len(placed)))
+        same_offer = set(structure.candidates(mixed)) == set(structure.candidates(placed))
+        return same_offer and structure.equal(structure.assemble(mixed), value)
+
+    @law(
+        structure, "`candidates` takes gaps and wrong labels, and each has a kind", examples, SEEDS
+    )
+    def _tolerant(value: Any, seed: int) -> bool:
+        placed, random = place(value), Random(seed)
+        labels, offered = [*placed.values(), "?"], list(structure.candidates(placed))
+        kept = random.sample(list(placed), random.randint(0, len(placed)))
+        strays = random.sample(offered, min(len(offered), _MOST_STRAYS))
+        wrong = {at: random.choice(labels) for at in kept + strays}
+        return all(isinstance(structure.kind(at), str) for at in set(structure.candidates(wrong)))
+
+    @law(structure, "a binding's anchors are at most two of the value's words", examples)
+    def _anchored(value: Any) -> bool:
+        indices = range(len(words_in(structure, placed := place(value))))
+        anchors = map(structure.anchors, placed)
+        return all(len(each) <= 2 and all(index in indices for index in each) for each in anchors)
+
+    if type(structure).choose is not AddressedStructure.choose:
+
+        @law(structure, "`choose` gives a value, which keeps the given words", examples, SEEDS)
+        def _well_formed(value: Any, seed: int) -> bool:
+            words = words_in(structure, placed := place(value))
+            if not placed:
+                return True
+            chosen = structure.choose(_noisy_readings(structure, placed, Random(seed)))
+            kept = words_in(structure, place(structure.assemble(chosen)))
+            return list(kept.values()) == list(words.values())
+
+
+def _noisy_readings(
+    structure: AddressedStructure, placed: Placed, random: Random
+) -> dict[Position, tuple[str, float]]:
+    """What `choose` might get from a poor prediction of a value whose words are known."""
+    offered, words = list(structure.candidates(placed)), words_in(structure, placed)
+    word_positions = set(map(structure.word_position, range(len(offered) + len(placed))))
+    labels: dict[str, list[str]] = {}
+    for at, label in placed.items():
+        labels.setdefault(structure.kind(at), []).append(label)
+    readings = {
+        at: (random.choice(labels.get(structure.kind(at), ["?"])), random.random())
+        for at in [*placed, *offered]
+        if at not in word_positions
+    }
+    return readings | {at: (word, 1.0) for at, word in words.items()}
