@@ -89,3 +89,15 @@ def test_positions_as_typed():
     assert list(map(ARCS.parse_position, typed)) == [3, (2, 0), (2, "upos"), (2, "upos")]
     with pytest.raises(StructureError, match="a word's number"):
         ARCS.parse_position("root")
+
+
+@pytest.mark.parametrize("words", [None, ["w1", "w2", "w3"]])
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_sure_prediction_of_a_cycle_or_of_two_roots_gives_a_tree(words, noise):
+    parses = [parse(0, 3, 1), parse(0, 1, 2), parse(0, 1, 1), parse(0, 0, 1)]
+    codec = ctpr.Codec.fit(parses, "arcs", filler_dim=32, role_dim=128)
+    one, other, common, two_roots = codec.encode_batch(parses)
+    added = np.random.default_rng(0).normal(0, noise * one.std(), one.shape)
+    for tensor in [one + other - common, *[two_roots] * (noise > 0)]:
+        rows = to_rows(codec.decode(tensor + added, words=words).value)
+        assert [row["deprel"] for row in rows if row["head"] == "0"] == ["root"]

@@ -6,7 +6,7 @@ A word whose HEAD is blank has its relation at (dependent, dependent), where no 
 
 import functools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -87,6 +87,12 @@ class Arcs(AddressedStructure):
                 chosen[position] = readings.get(position, _UNREAD)[0]
             chosen[word, head] = repairs.fitting_relation(chosen[word, head], is_root=not head)
         return chosen
+
+    def mend(self, value: Any, words: Sequence[str] | None = None) -> Any:
+        """With one `root`, for a guess whose arcs were too clear to need choosing."""
+        rows = to_rows(value)
+        repairs.attach_to_one_root(rows)
+        return to_sentence(rows)
 
     def kind(self, position: Position) -> str:
         if not isinstance(position, tuple):

@@ -31,7 +31,8 @@ def propose_addressed(search: Search) -> None:
         ):
             recovery, guess = _recovered(search, guess.scale)
         chosen = dict(zip(*guess.bindings, strict=True))
-        if not guess.verified and not (chosen and _leaves_noise(search, guess)):
+        explains = guess.verified or (chosen and _leaves_noise(search, guess))
+        if not (explains and _is_acceptable(recovery, guess)):
             with suppress(CtprError):
                 symbols, confidence = _chosen(recovery)
                 positions, numbers = search.codebook.number(symbols)
@@ -50,6 +51,16 @@ def _recovered(search: Search, scale: float | None) -> tuple[Recovery, Guess]:
     return recovery, search.measure(
         Bindings(*search.codebook.positions.reachable(recovery.likely()))
     )
+
+
+def _is_acceptable(recovery: Recovery, guess: Guess) -> bool:
+    """A sure network's tensor may clearly hold bindings that make no value, or an odd one."""
+    structure, (symbols, _) = recovery.structure, recovery.book.read(guess.bindings)
+    try:
+        value = structure.build(symbols)
+        return guess.verified or structure.equal(structure.mend(value), value)
+    except CtprError:
+        return False
 
 
 def _leaves_noise(search: Search, guess: Guess) -> bool:
