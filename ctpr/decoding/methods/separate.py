@@ -22,9 +22,7 @@ from ctpr.interfaces import Array
 
 _SHARE = 0.05  # of the budget
 _SPARE_ROWS = 8  # directions outside the span: another filler is very unlikely to miss so many
-_SURE = (
-    25  # nats: no reading counts for more, and a path that is a quarter as far behind is dropped
-)
+_SURE = 25  # nats: no reading counts for more, and a path a quarter as far behind is dropped
 
 
 def separate(search: Search) -> None:
@@ -71,7 +69,7 @@ def _likeliest(
     noise = np.maximum(np.vecdot(left, left) / left.shape[1], 1 / (2 * _SURE))
     log_prior = np.log(counts / counts.sum())
     frontier, scores, levels = Frontier(search.codebook.positions), np.zeros(1), []
-    room = _SURE * counts.sum()
+    room = _SURE * min(counts.sum(), left.shape[1])  # a scaled tensor has any counts
     # Down: follow every mark that is plausible, since the next position will show if it was wrong.
     while frontier and budget and room > 0:
         readings = _axes(search, frontier.positions) @ left.T
