@@ -121,7 +121,8 @@ def result_of(search: Search, words: Sequence[str] | None = None) -> Result:
         value = structure.build(symbols)
         # The promise is about the value, and `build` may have smoothed over the symbols.
         verified = guess.verified and well_formed and flatten(structure, value) == symbols
-        if not search.settled:
+        # An odd value may really have been encoded, and then leaves nothing but noise.
+        if not (search.solved or (search.settled and search.leftover.is_white)):
             value = structure.mend(value, words)
     confidence = (1.0,) * len(symbols) if verified else _confidence(search, guess)
     return _drawn_as(structure, Result(value, verified, guess.residual, tuple(symbols), confidence))

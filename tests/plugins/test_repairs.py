@@ -1,6 +1,7 @@
 import random
 
 import networkx as nx
+import numpy as np
 import pytest
 
 import ctpr
@@ -44,6 +45,15 @@ def test_an_odd_parse_comes_back_exactly_and_only_mend_changes_it(odd, mended):
     assert result.verified
     assert result.value == value
     assert arcs(PARSES.mend(value)) == mended
+
+
+def test_a_sure_prediction_has_one_root_and_a_noisy_encoding_keeps_its_own():
+    two, one = parse(("a", 0), ("b", 0), ("c", 2)), parse(("a", 2), ("b", 0), ("c", 2))
+    codec = ctpr.Codec.fit([two, one], "dependency")
+    predicted = 0.9 * codec.encode(two) + 0.1 * codec.encode(one)
+    assert arcs(codec.decode(predicted).value) == arcs(one)
+    noise = np.random.default_rng(0).normal(0, 0.01, codec.shape)
+    assert codec.decode(codec.encode(two) + noise).value == two
 
 
 def test_mend_keeps_known_words():
