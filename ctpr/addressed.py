@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, ClassVar
 
@@ -57,6 +57,10 @@ class AddressedStructure(Structure):
     def anchors(self, position: Position) -> Sequence[int]:
         """The indices of the one or two words from which `Head` predicts a position, or none."""
         return ()
+
+    def group(self, position: Position) -> Hashable:
+        """A key shared by rivals, of which exactly one is filled: `Head` takes their softmax."""
+        return None
 
     def flatten(self, value: Any) -> Iterator[Symbol]:
         """The (label, position) pairs, in an order that depends on the positions alone."""

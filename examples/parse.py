@@ -1,8 +1,8 @@
-"""Train a small parser whose output is a tensor, and compare the decoders on what it predicts.
+"""Train a parser whose output is a tensor, and score what decodes from it.
 
-Usage: python examples/parse.py TREEBANK [--steps N] [--held-out N]
+Usage: python examples/parse.py [CORPUS] [--encoder NAME] [--steps N]
 
-The parser reads part-of-speech tags. It is trained twice: on squared error, and on `TPR.loss`.
+A treebank gives a constituency parser, and CoNLL-U a dependency parser. The code is the same.
 """
 
 import argparse
@@ -10,256 +10,195 @@ import math
 import random
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 import ctpr
-from ctpr.kit import bindings
-from ctpr.torch import TPR, Batch
-from ctpr_plugins.paths import CHILD, SIBLING
-from ctpr_plugins.trees import Tree
+from ctpr.kit import limits
+from ctpr.torch import Head
 
-SHORTEST, LONGEST = 4, 12  # words in a sentence
 FILLER_DIM, ROLE_DIM = 48, 192
-WIDTH = 96  # of each direction of the LSTM
-STARTS = 400  # how many positions a word's first bracket may stand at
-NODES_A_WORD = 5  # the word, and the brackets that open just before it
-MOVES = range(-5, 5)  # how much deeper the next word's first bracket may stand
-CORRECTION = 0.3  # scales the fillers' free term, and so how fast it learns
-BATCH_SIZE, EPOCHS, LEARNING_RATE = 32, 4, 0.006
-MIN_STEPS, MAX_STEPS = 40, 1500  # the most is about a minute on one core
+EMBEDDING, WIDTH = 100, 400  # of a learned word vector, and of a word's state
+DROPOUT, LEARNING_RATE = 0.25, 0.003
+BATCH_WORDS = 400
+EPOCHS, MIN_STEPS, MAX_STEPS = 20, 100, 4000  # the most is some minutes on one core
+MOST_TESTED = 1000
+SUFFIXES = {".mrg", ".ptb", ".conllu"}
+FORMATS = {"spans": "ptb:strip_traces:strip_function_tags", "arcs": "conllu"}
 
-Path = tuple[int, ...]
-Ways = dict[str, dict[str, Any]]  # the options of `decode_batch`, by a name for their row
-Loss = Callable[[TPR, Tensor, Batch], Tensor]
+Words = tuple[str, ...]
 
 
-def read_sentences(treebank: str) -> list[Tree]:
-    """The short trees of a treebank, shuffled, with tags in place of words."""
-    trees = []
-    for tree in ctpr.read(treebank):
-        tree = tree.without_traces().without_function_tags().with_tags_as_words()
-        if SHORTEST <= len(tree.words()) <= LONGEST:
-            trees.append(tree)
-    random.Random(1).shuffle(trees)
-    return trees
+def words_of(value: Any) -> Words:
+    return tuple(token["form"] for token in value) if isinstance(value, list) else (*value.words(),)
 
 
-def common_starts(codec: ctpr.Codec, trees: list[Tree]) -> list[Path]:
-    """The root, and the commonest positions that begin a later word: those of no first child."""
-    counts: Counter[Path] = Counter()
-    for tree in trees:
-        placed = bindings(codec.structure, codec.structure.flatten(tree))
-        counts.update(path for path, _ in placed if path and path[-1])
-    return [(), *(path for path, _ in counts.most_common(STARTS - 1))]
-
-
-def moved(path: Path, move: int) -> Path | None:
-    """The right sibling of the node that is `move` levels below a position, or above it."""
-    node = path + (0,) * move if move >= 0 else path[:move]
-    return (*node[:-1], node[-1] + 1) if node else None
-
-
-class Parser(nn.Module):
-    """A BiLSTM that binds each word's nodes to their roles, and sums them.
-
-    A word's nodes are the brackets that open before it and then the word, each the first child
-    of the last. The network chooses how many brackets there are, their symbols, and the move from
-    where they start to where the next word's do. Each choice is a softmax, so each filler and
-    each role is a mixture, and the tensor is all that the loss needs to see.
-    """
-
-    def __init__(self, tpr: TPR, trees: list[Tree]) -> None:
-        super().__init__()
-        self.tpr, codec = tpr, tpr.codec
-        tags = sorted({tag for tree in trees for tag in tree.words()})
-        self.tag_numbers = {tag: number for number, tag in enumerate(tags)}
-        # A word has one filler as a last child, and another before a sibling.
-        words = np.array([[codec.filler(tag), codec.filler(tag, SIBLING)] for tag in tags])
-        unknown = np.zeros_like(words[:1])
-        self.register_buffer("word_fillers", torch.tensor(np.concatenate([words, unknown])))
-        brackets = [
-            codec.filler(*each) for each in sorted(codec.vocabulary.counts) if each[1] & CHILD
-        ]
-        self.register_buffer("bracket_fillers", torch.tensor(np.array(brackets)))
-
-        starts = common_starts(codec, trees)
-        nodes = [start + (0,) * depth for start in starts for depth in range(NODES_A_WORD)]
-        self.register_buffer("roles", tpr.roles(nodes).view(len(starts), -1))
-        numbers = {start: number for number, start in enumerate(starts)}
-        ends = [numbers.get(moved(start, move), len(starts)) for start in starts for move in MOVES]
-        self.register_buffer("ends", torch.tensor(ends))
-
-        self.embed = nn.Embedding(len(tags) + 1, WIDTH // 2, padding_idx=len(tags))
-        self.lstm = nn.LSTM(WIDTH // 2, WIDTH, 2, batch_first=True, bidirectional=True)
-        self.depth = nn.Linear(2 * WIDTH, NODES_A_WORD)
-        self.brackets = nn.Linear(2 * WIDTH, NODES_A_WORD * len(brackets))
-        self.sibling = nn.Linear(2 * WIDTH, 2)
-        self.move = nn.Linear(2 * WIDTH, len(MOVES))
-        # A free term lets the fillers be surer, or less sure, than a mixture can be.
-        self.correction = nn.Linear(2 * WIDTH, NODES_A_WORD * FILLER_DIM, bias=False)
-        nn.init.zeros_(self.correction.weight)
-
-    def forward(self, sentences: list[list[str]]) -> Tensor:
-        """The tensors of some sentences of one length: (sentences, FILLER_DIM, ROLE_DIM)."""
-        unknown = len(self.tag_numbers)
-        tags = torch.tensor([[self.tag_numbers.get(tag, unknown) for tag in s] for s in sentences])
-        states, _ = self.lstm(self.embed(tags))
-        fillers = self.fillers(tags, states).flatten(1, 2)
-        roles = self.starts(self.move(states).softmax(-1)) @ self.roles
-        return self.tpr.bind(fillers, roles.view(len(tags), -1, ROLE_DIM))
-
-    def fillers(self, tags: Tensor, states: Tensor) -> Tensor:
-        """What each word puts at each depth: (sentences, words, NODES_A_WORD, FILLER_DIM)."""
-        is_word = self.depth(states).softmax(-1)[..., None]
-        is_bracket = 1 - is_word.cumsum(dim=-2)
-        word = self.sibling(states).softmax(-1)[..., None, :] @ self.word_fillers[tags]
-        symbols = self.brackets(states).unflatten(-1, (NODES_A_WORD, -1)).softmax(-1)
-        mixture = is_word * word + is_bracket * (symbols @ self.bracket_fillers)
-        return mixture + CORRECTION * self.correction(states).view_as(mixture)
-
-    def starts(self, moves: Tensor) -> Tensor:
-        """From each word's chance of each move, its chance of each start."""
-        count = len(self.roles)
-        chances = [moves.new_zeros(count, len(moves))]
-        chances[0][0] = 1  # the first word's nodes start at the root
-        for move in moves.permute(1, 2, 0).contiguous()[:-1]:
-            flows = (chances[-1][:, None] * move).flatten(0, 1)
-            # The extra row collects the moves that lead to no common start.
-            arrived = moves.new_zeros(count + 1, len(moves)).index_add(0, self.ends, flows)
-            chances.append(arrived[:count])
-        return torch.stack(chances).permute(2, 0, 1).contiguous()
-
-
-def squared_error(tpr: TPR, outputs: Tensor, batch: Batch) -> Tensor:
-    return (outputs - tpr(batch)).square().sum() / batch.mask.sum()
-
-
-def train(codec: ctpr.Codec, trees: list[Tree], loss: Loss, steps: int) -> Parser:
-    torch.manual_seed(0)
+def read_corpus(corpus: Path, longest: int, share: float) -> tuple[str, list[Any], list[Any]]:
+    """The structure, the values to train on, and those held out: whole files, if it has several."""
+    found = [path for path in corpus.rglob("*") if SUFFIXES & {*map(str.lower, path.suffixes)}]
+    files = sorted(found) or [corpus]
+    structure = "arcs" if ".conllu" in files[0].name.lower() else "spans"
+    groups = []
+    for file in files:
+        values = ctpr.read(file, FORMATS[structure])
+        groups.append([value for value in values if 1 <= len(words_of(value)) <= longest])
+    if sum(map(bool, groups)) == 1:
+        groups = [[value] for group in groups for value in group]
     chance = random.Random(0)
-    tpr = TPR(codec)
-    parser = Parser(tpr, trees)
-    by_length: dict[int, list[Tree]] = {}  # a batch has one length, so it needs no padding
-    for tree in trees:
-        by_length.setdefault(len(tree.words()), []).append(tree)
+    chance.shuffle(groups)
+    count = max(int(share * len(groups)), 1)
+    held_out = [value for group in groups[:count] for value in group]
+    training = [value for group in groups[count:] for value in group]
+    chance.shuffle(held_out)
+    chance.shuffle(training)
+    return structure, training, held_out[:MOST_TESTED]
 
-    optimiser = torch.optim.AdamW(parser.parameters(), LEARNING_RATE, weight_decay=0.05, fused=True)
-    # The rate rises for a tenth of the steps, and then falls to zero.
+
+class Learned(nn.Module):
+    """A word's vector is the sum of those of its form, its ending and its case."""
+
+    width = EMBEDDING
+
+    def __init__(self, sentences: Sequence[Words]) -> None:
+        super().__init__()
+        counts = Counter(f for words in sentences for word in words for f in self.features(word))
+        # What was seen once counts as unknown, so that the unknown has a trained vector too.
+        common = [feature for feature, count in counts.items() if count > 1]
+        self.numbers = {feature: number for number, feature in enumerate(common, 1)}
+        self.embed = nn.EmbeddingBag(len(common) + 1, EMBEDDING)
+
+    @staticmethod
+    def features(word: str) -> list[Any]:
+        return [word.lower(), ("ending", word[-3:]), ("capital", word[:1].isupper())]
+
+    def forward(self, words: Words) -> Tensor:
+        numbers = [[self.numbers.get(f, 0) for f in self.features(word)] for word in words]
+        return self.embed(torch.tensor(numbers))
+
+
+class Frozen(nn.Module):
+    """A word's vector is the mean of its pieces' states in a Hugging Face model, computed once."""
+
+    def __init__(self, states: dict[Words, Tensor]) -> None:
+        super().__init__()
+        self.states, self.width = states, next(iter(states.values())).shape[-1]
+
+    def forward(self, words: Words) -> Tensor:
+        return self.states[words].float()
+
+
+@torch.no_grad()
+def pretrained_states(name: str, sentences: Sequence[Words]) -> dict[Words, Tensor]:
+    """Words past the end of the model's context get zeros."""
+    from transformers import AutoModel, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    model, states = AutoModel.from_pretrained(name).eval(), {}
+    for batch in batches(sorted(set(sentences)), len):
+        lists = [list(words) for words in batch]
+        pieces = tokenizer(
+            lists, is_split_into_words=True, padding=True, truncation=True, return_tensors="pt"
+        )
+        for row, vectors in enumerate(model(**pieces).last_hidden_state.float()):
+            owners = torch.tensor([-1 if word is None else word for word in pieces.word_ids(row)])
+            weights = (owners == torch.arange(len(batch[row]))[:, None]).float()
+            states[batch[row]] = (nn.functional.normalize(weights, p=1) @ vectors).half()
+    return states
+
+
+class Encoder(nn.Module):
+    """A BiLSTM over word vectors. Give it sentences of about one length, since it reads padding."""
+
+    def __init__(self, vectors: Learned | Frozen) -> None:
+        super().__init__()
+        self.vectors, self.dropout = vectors, nn.Dropout(DROPOUT)
+        self.lstm = nn.LSTM(
+            vectors.width, WIDTH // 2, 2, batch_first=True, dropout=DROPOUT, bidirectional=True
+        )
+
+    def forward(self, sentences: Sequence[Words]) -> Tensor:
+        """(sentences, words, WIDTH)"""
+        vectors = nn.utils.rnn.pad_sequence(list(map(self.vectors, sentences)), batch_first=True)
+        return self.dropout(self.lstm(self.dropout(vectors))[0])
+
+
+def batches(items: Sequence[Any], length: Callable[[Any], int]) -> Iterator[list[Any]]:
+    """Items of about one length, with about BATCH_WORDS words together."""
+    batch: list[Any] = []
+    for item in sorted(items, key=length):
+        if batch and length(item) * (len(batch) + 1) > BATCH_WORDS:
+            yield batch
+            batch = []
+        batch.append(item)
+    yield batch
+
+
+def train(encoder: Encoder, heads: Sequence[Any], values: Sequence[Any], steps: int) -> None:
+    """Train an encoder and any output layers that have a `loss`, and leave them in eval mode."""
+    network = nn.ModuleList([encoder, *heads]).train()
+    optimiser = torch.optim.AdamW(network.parameters(), LEARNING_RATE, (0.9, 0.98), fused=True)
+    # The rate rises for a twentieth of the steps, and then falls to zero.
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / 0.1, (steps - step) / 0.9) / steps
+        optimiser, lambda step: min((step + 1) / 0.05, (steps - step) / 0.95) / steps
     )
-    torch.set_flush_denormal(True)  # products of small chances are slow otherwise
-    for step in range(steps):
-        # Any earlier, the free term would learn to cover up wrong moves, and they would stay wrong.
-        parser.correction.requires_grad_(step >= steps // 3)
-        group = by_length[len(chance.choice(trees).words())]
-        chosen = chance.sample(group, min(BATCH_SIZE, len(group)))
+    pairs, waiting = [(words_of(value), value) for value in values], []
+    for _ in range(steps):
+        if not waiting:
+            random.shuffle(pairs)
+            waiting = list(batches(pairs, lambda pair: len(pair[0])))
+            random.shuffle(waiting)
+        sentences, gold = zip(*waiting.pop(), strict=True)
+        states = encoder(sentences)
         optimiser.zero_grad()
-        loss(tpr, parser([tree.words() for tree in chosen]), tpr.batch(chosen)).backward()
-        nn.utils.clip_grad_norm_(parser.parameters(), 1.0)
+        sum(head.loss(states, gold) for head in heads).backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         schedule.step()
-    torch.set_flush_denormal(False)
-    return parser
-
-
-def is_sound(tree: Tree, seen: set[tuple[str, bool]]) -> bool:
-    """Whether no label that was only ever a leaf has children, and the reverse."""
-    return not any(
-        (label, is_leaf) not in seen and (label, not is_leaf) in seen
-        for label, is_leaf in kinds(tree)
-    )
-
-
-def kinds(tree: Tree) -> list[tuple[str, bool]]:
-    """Each node's label, and whether it is a leaf."""
-    return [(label, children <= 0) for label, children in tree.preorder()]
-
-
-def confidence_summary(codec: ctpr.Codec, gold: list[Tree], results: list[ctpr.Result]) -> str:
-    """How the confidence of the symbols that the gold tree has there compares with the rest's."""
-    right, wrong = [], []
-    for tree, result in zip(gold, results, strict=True):
-        expected = set(bindings(codec.structure, codec.structure.flatten(tree)))
-        placed = bindings(codec.structure, result.symbols)
-        for found, confidence in zip(placed, result.confidence, strict=True):
-            (right if found in expected else wrong).append(confidence)
-    if not right or not wrong:
-        return f"{len(right)} right and {len(wrong)} wrong symbols"
-    # The AUC is the chance that a right symbol is surer than a wrong one. A tie counts half.
-    auc = (np.sign(np.subtract.outer(right, wrong)).mean() + 1) / 2
-    return f"right {np.mean(right):.2f}, wrong {np.mean(wrong):.2f}, AUC {auc:.2f}"
-
-
-def report(
-    codec: ctpr.Codec, outputs: Tensor, gold: list[Tree], training: list[Tree], ways: Ways
-) -> None:
-    """Decode the outputs in each way, and print a row for each."""
-    seen = {kind for tree in training for kind in kinds(tree)}
-    words = [tree.words() for tree in gold]
-    print(f"{'decoder':<20}bracket F1  exact  sound  has words  ms a tree  confidence")
-    for name, options in ways.items():
-        start = time.perf_counter()
-        results = codec.decode_batch(outputs, **options)
-        milliseconds = 1000 * (time.perf_counter() - start) / len(gold)
-        trees = [result.value for result in results]
-        scores = ctpr.score(gold, trees, structure="tree")
-        sound = np.mean([is_sound(tree, seen) for tree in trees])
-        has_words = np.mean([tree.words() == each for tree, each in zip(trees, words, strict=True)])
-        print(
-            f"{name:<20}{scores['bracket_f1']:10.3f}{scores['exact']:7.1%}{sound:7.1%}"
-            f"{has_words:11.1%}{milliseconds:11.1f}  {confidence_summary(codec, gold, results)}",
-            flush=True,
-        )
+    network.eval()
 
 
 def main() -> None:
     command = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    command.add_argument("treebank", help="a file or folder of bracketed trees")
+    sample = Path(__file__).with_name("sample.mrg")
+    command.add_argument("corpus", nargs="?", type=Path, default=sample, help="a file or folder")
+    command.add_argument("--encoder", metavar="NAME", help="a Hugging Face model, kept frozen")
     command.add_argument("--steps", type=int, help="of training; by default, scaled to the data")
-    command.add_argument("--held-out", type=int, default=200, help="the most sentences to test on")
     options = command.parse_args()
-    if options.held_out < 1 or (options.steps is not None and options.steps < 1):
-        command.error("--steps and --held-out must be at least 1")
+    if options.steps is not None and options.steps < 1:
+        command.error("--steps must be at least 1")
     try:
-        trees = read_sentences(options.treebank)
+        structure, training, held_out = read_corpus(options.corpus, limits.MAX_WORDS, share=0.1)
+        if not training or not held_out:
+            command.error("the corpus needs at least two sentences")
+        codec = ctpr.Codec.fit(training, structure, FILLER_DIM, ROLE_DIM)
     except ctpr.CtprError as error:
         command.error(str(error))
-    if len(trees) < 2:
-        command.error(f"the treebank needs at least two sentences of {SHORTEST}-{LONGEST} words")
+    print(f"{structure}: {len(training):,} sentences to train on, and {len(held_out):,} held out")
 
-    count = min(options.held_out, math.ceil(len(trees) / 5))
-    held_out, training = trees[:count], trees[count:]
-    steps = options.steps or min(max(EPOCHS * len(training) // BATCH_SIZE, MIN_STEPS), MAX_STEPS)
-    codec = ctpr.Codec.fit(training, "tree", FILLER_DIM, ROLE_DIM)
-    print(
-        f"Sentences of {SHORTEST}-{LONGEST} words: {len(training):,} to train on and "
-        f"{count:,} held out. Tensors are {FILLER_DIM}x{ROLE_DIM}."
-    )
-    with_words = {"words": [tree.words() for tree in held_out]}
-    ways: Ways = {
-        "breadth-first": {"decoder": "breadth-first"},
-        "feedback": {"decoder": "feedback"},
-        # No prediction verifies, so at full effort `soft` would take longer than all the rest.
-        "soft, effort 0.1": {"decoder": "soft", "effort": 0.1},
-        "auto": {},
-        "auto, words": with_words,
-    }
-    torch.set_num_threads(1)  # the network is too small to gain from more
-    for name, loss in [("squared error", squared_error), ("TPR.loss", TPR.loss)]:
-        start = time.perf_counter()
-        parser = train(codec, training, loss, steps)
-        print(f"\nTrained on {name}: {steps:,} steps in {time.perf_counter() - start:.0f} s")
-        with torch.no_grad():
-            outputs = torch.cat([parser([tree.words()]) for tree in held_out])
-        report(codec, outputs, held_out, training, ways)
-    print("\nWith no network: a zero tensor")
-    report(codec, torch.zeros_like(outputs), held_out, training, {"zero tensor, words": with_words})
+    random.seed(0)
+    torch.manual_seed(0)
+    torch.set_flush_denormal(True)  # tiny chances are slow otherwise
+    seen, sentences = list(map(words_of, training)), list(map(words_of, held_out))
+    if options.encoder:
+        encoder = Encoder(Frozen(pretrained_states(options.encoder, seen + sentences)))
+    else:
+        encoder = Encoder(Learned(seen))
+    head, start = Head(codec, WIDTH), time.perf_counter()
+    steps = math.ceil(EPOCHS * sum(map(len, seen)) / BATCH_WORDS)
+    steps = options.steps or min(max(steps, MIN_STEPS), MAX_STEPS)
+    train(encoder, [head], training, steps)
+    print(f"{steps:,} steps took {time.perf_counter() - start:.0f} s")
+
+    with torch.no_grad():
+        tensors = torch.cat([head(encoder([words]), [words]) for words in sentences])
+    results = codec.decode_batch(tensors, words=sentences)
+    for name, score in ctpr.score(held_out, results, structure=structure).items():
+        print(f"{name}: {score:.3f}")
 
 
 if __name__ == "__main__":

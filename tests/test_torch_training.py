@@ -2,9 +2,6 @@
 
 import io
 import pickle
-import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -215,11 +212,3 @@ def test_rows_without_labels_are_refused():
     for vectors in (embedding, embedding.weight, np.ones((3, 24)), [[1.0] * 24] * 3):
         with pytest.raises(VocabularyError, match=r"dict\(zip"):
             module_of().codec.with_vectors(vectors)
-
-
-@pytest.mark.slow
-def test_the_parser_runs_on_the_sample(root):
-    command = [sys.executable, root / "examples/parse.py", root / "examples/sample.mrg"]
-    output = subprocess.check_output([*command, "--steps", "10", "--held-out", "1"], text=True)
-    has_words = re.findall(r"^auto, words +[\d.]+ +\S+ +\S+ +(\S+)", output, re.MULTILINE)
-    assert has_words == ["100.0%", "100.0%"]

@@ -1,4 +1,4 @@
-"""PyTorch support: binding, moving and joining, a loss, and a dataset over a store."""
+"""PyTorch support: an output layer, the arithmetic of tensors, a loss, and a dataset."""
 
 from ctpr.extras import require
 
@@ -6,7 +6,8 @@ require("torch", "torch")
 
 from ctpr.torch.batch import Batch
 from ctpr.torch.dataset import StoreDataset
+from ctpr.torch.head import Head
 from ctpr.torch.module import TPR
 from ctpr.torch.moves import Moves
 
-__all__ = ["TPR", "Batch", "Moves", "StoreDataset"]
+__all__ = ["TPR", "Batch", "Head", "Moves", "StoreDataset"]

@@ -24,7 +24,7 @@ from ctpr.torch.factors import factoring
 _SCALE = 10.0
 
 
-class _StateError(VocabularyError, RuntimeError):
+class StateError(VocabularyError, RuntimeError):
     """Also a RuntimeError, which is what PyTorch raises for a state that does not fit."""
 
 
@@ -312,7 +312,7 @@ class TPR(nn.Module):
         key, own = prefix + "vocabulary_digest", self._digest()
         saved = state_dict.setdefault(key, own)  # ctpr 0.1 saved none
         if not saved.is_meta and saved.tolist() != own.tolist():
-            raise _StateError(
+            raise StateError(
                 f"{prefix}label_vectors was saved for another vocabulary, so its rows stand for "
                 "other labels. Make the TPR from the codec that it was trained with"
             )

@@ -1,20 +1,18 @@
-"""Clean tensors under `spans` and `arcs`. Run `python tests/benchmarks/addressed.py DATA`."""
+"""Clean tensors under `spans` and `arcs`."""
 
 import random
-import sys
 import time
-from pathlib import Path
 
 import ctpr
 
 SHAPE = {"filler_dim": 48, "role_dim": 192}
 
 
-def round_trips(name, structure, fitted_on, values):
-    """Print a table row. The codec knows the values' labels, but has counted only the others'."""
+def round_trips(name, structure, fitted_on, values, verified):
+    """The codec knows the values' labels, but has counted only the others'."""
     codec = ctpr.Codec.fit(fitted_on, structure, **SHAPE).extend(values)
     codec.decode(codec.encode(fitted_on[0]))  # builds the tables
-    exact = verified = wrong = seconds = 0
+    exact = sure = seconds = 0
     for value in values:
         tensor = codec.encode(value)
         start = time.process_time()
@@ -22,26 +20,21 @@ def round_trips(name, structure, fitted_on, values):
         seconds += time.process_time() - start
         same = result.value is not None and codec.structure.equal(result.value, value)
         exact += same
-        verified += result.verified
-        wrong += result.verified and not same
-    cells = [name, len(values), exact, verified, wrong, f"{1000 * seconds / len(values):.1f}"]
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+        sure += result.verified
+        verified[same] += result.verified
+    each = 1000 * seconds / max(len(values), 1)
+    print(f"  {name}: {exact}/{len(values)} exact, {sure} verified, {each:.1f} ms each")
 
 
-def clean_tensors(data, count=1000, seed=0):
-    """A sample of MASC, a further one of its long trees, and all of UD in two halves."""
-    print("| values | number | exact | verified | wrongly verified | ms each |")
-    print("|---|---|---|---|---|---|")
-    trees = [tree for tree in ctpr.read(data / "masc") if len(tree.words()) <= 100]
-    random.Random(seed).shuffle(trees)
+def clean_tensors(treebank, conllu, count, verified):
+    """A sample of the treebank, a further one of its long trees, and the CoNLL-U in two halves."""
+    trees = [tree for tree in ctpr.read(treebank) if len(tree.words()) <= 100]
+    random.Random(0).shuffle(trees)
     fitted_on, held_out = trees[::2], trees[1::2]
-    long = [tree for tree in held_out[count:] if len(tree.words()) > 60]
-    round_trips("MASC, to 100 words", "spans", fitted_on, held_out[:count])
-    round_trips("MASC, 61-100 words", "spans", fitted_on, long)
-    parses = list(ctpr.read(data / "ud"))
-    round_trips("UD, odd sentences", "arcs", parses[1::2], parses[::2])
-    round_trips("UD, even sentences", "arcs", parses[::2], parses[1::2])
-
-
-if __name__ == "__main__":
-    clean_tensors(Path(sys.argv[1]))
+    long = [tree for tree in held_out[count:] if len(tree.words()) > 60][:count]
+    round_trips("spans, to 100 words", "spans", fitted_on, held_out[:count], verified)
+    round_trips("spans, 61-100 words", "spans", fitted_on, long, verified)
+    if conllu.exists():
+        parses = list(ctpr.read(conllu))
+        round_trips("arcs, odd sentences", "arcs", parses[1::2], parses[::2], verified)
+        round_trips("arcs, even sentences", "arcs", parses[::2], parses[1::2], verified)

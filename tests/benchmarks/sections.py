@@ -14,6 +14,7 @@ import commands
 import corpora
 import numpy as np
 import predictions
+from addressed import clean_tensors
 from baselines import DenseDecoder, ProductEncoder, TorchHd
 from loss_memory import loss_memory
 from trials import Trials, with_noise
@@ -28,9 +29,9 @@ from ctpr.jobs.roundtrip import Report, roundtrip
 SECTIONS = (
     *("plan", "large", "smaller", "small", "carry", "corpus", "typical", "scale", "vocabulary"),
     *("noise", "speed", "starved", "unseen", "distorted", "first", "peer", "memory"),
-    "predictions",
+    *("predictions", "addressed"),
 )
-ON_REQUEST = ("workers",)  # it needs two idle cores
+ON_REQUEST = ("workers", "parsers")  # one needs two idle cores, and the other downloads and trains
 
 CORPORA = {  # the path in the data folder, the format and the structure
     "UD": ("ud", "conllu", "dependency"),
@@ -77,11 +78,11 @@ class Benchmark:
         scheme = ctpr.Codec.fit(trees).scheme
         gc.freeze()
         for decoder in ("auto", "breadth-first"):
-            report, start = Report(), time.perf_counter()
+            report, start = Report(), time.process_time()
             for outcome in roundtrip(ctpr.Codec(scheme), trees, decoder):
                 report.add(outcome)
                 self.verified[outcome.exact] += outcome.verified
-            print(f"  {decoder}, {time.perf_counter() - start:.0f} s: {report.total.summary()}")
+            print(f"  {decoder}, {time.process_time() - start:.0f} s: {report.total.summary()}")
             for row in report.by_size():
                 print("    {min_size}-{max_size}: {exact}/{count} exact, F1 {f1:.4f}".format(**row))
         gc.unfreeze()
@@ -128,9 +129,9 @@ class Benchmark:
         for shape in [(8, 32), (4, 16), (2, 64), (64, 2)]:
             self.trials(*shape).run("{}×{}".format(*shape), self.sample(1, 49, 30), effort=0.1)
         trials = self.trials()
-        start = time.perf_counter()
+        start = time.process_time()
         result = trials.codec.decode(np.random.default_rng(0).normal(0, 0.2, trials.codec.shape))
-        print(f"  giving up on pure noise at 150×200: {time.perf_counter() - start:.1f} s")
+        print(f"  giving up on pure noise at 150×200: {time.process_time() - start:.1f} s")
         self.verified[False] += result.verified
         trials.run("3,000 nodes at 150×200, not scrambled", [self.trees.joined(3000, 0)])
 
@@ -145,16 +146,16 @@ class Benchmark:
         for index, batch in enumerate(passes):
             tensors = maker.encode_batch(batch)
             for side, encoder in enumerate(encoders):
-                start = time.perf_counter()
+                start = time.process_time()
                 for part in batches(batch, 128):
                     last = encoder.encode_batch(part)
-                seconds[0, index, side] = time.perf_counter() - start
+                seconds[0, index, side] = time.process_time() - start
                 assert np.allclose(last, tensors[-len(last) :], atol=1e-4)
             found = []
             for side, decoder in enumerate(decoders):
-                start = time.perf_counter()
+                start = time.process_time()
                 found.append(decoder.decode_batch(tensors))
-                seconds[1, index, side] = time.perf_counter() - start
+                seconds[1, index, side] = time.process_time() - start
             for tree, result, dense in zip(batch, *found, strict=True):
                 exact[index] += result.value == tree, dense == tree
                 self.verified[result.value == tree] += result.verified
@@ -246,9 +247,9 @@ class Benchmark:
         for low, high in [(1, 24), (50, 99), (125, 149)]:
             # The peer has a vector only for each symbol that was counted, or added as a leaf.
             trees = list(filter(peer.knows, self.sample(low, high, 10)))
-            start = time.perf_counter()
+            start = time.process_time()
             exact = sum(map(peer.comes_back, trees))
-            seconds = (time.perf_counter() - start) / max(len(trees), 1)
+            seconds = (time.process_time() - start) / max(len(trees), 1)
             print(
                 f"  torchhd, {low}-{high} nodes: {exact}/{len(trees)} exact, {seconds:.3g} s each"
             )
@@ -263,3 +264,15 @@ class Benchmark:
     def workers(self):
         """Two Dask workers against one, with one BLAS thread each, on every third file"""
         commands.workers(self.files[::3])
+
+    def addressed(self):
+        """Clean tensors under `spans` and `arcs` at 48×192, fitted on the other half"""
+        clean_tensors(self.treebank, self.data / "ud", self.scaled(1000), self.verified)
+
+    def parsers(self):
+        """Head against ordinary parsers. With --share, a second run only decodes"""
+        import parsers  # which needs torch
+
+        parsers.Comparison(self.treebank, parsers.MASC, self.folder, self.fraction).report([0, 1])
+        if (self.data / "ud").exists():
+            parsers.Comparison(self.data / "ud", parsers.UD, self.folder, self.fraction).report([0])

@@ -32,6 +32,14 @@ def test_a_relation_stands_at_its_dependent_and_head():
     assert [ARCS.anchors(p) for p in [1, (1, "upos"), (1, 2), (2, 0)]] == [(), (0,), (0, 1), (1,)]
 
 
+@pytest.mark.parametrize("heads", [(0,), (3, 4, 0, 3), (2, "_", 0)])
+def test_a_parse_fills_one_position_of_each_group(heads):
+    placed = dict(ARCS.place(parse(*heads)))
+    groups = {ARCS.group(p) for p in ARCS.candidates(placed) if ARCS.anchors(p)}
+    filled = [ARCS.group(p) for p in placed if ARCS.anchors(p)]
+    assert len(filled) == len(groups) and set(filled) == groups
+
+
 @pytest.mark.parametrize("heads", [(0,), (3, 4, 0, 3), (0, 0, 2), ("_", "_"), (2, "_", 0)])
 def test_crossing_arcs_several_roots_and_blank_heads_come_back(heads):
     codec = ctpr.Codec.fit([parse(*heads)], "arcs", filler_dim=32, role_dim=128)

@@ -110,6 +110,10 @@ class Arcs(AddressedStructure):
         word, head = position
         return (word - 1,) if head in (UPOS, 0, word) else (word - 1, head - 1)
 
+    def group(self, position: Position) -> Position:
+        """A word has one arc, so its arcs are rivals. Its UPOS has no rival."""
+        return position[0] if isinstance(position, tuple) and position[1] != UPOS else position
+
     def parse_position(self, text: str) -> Position:
         match = re.fullmatch(r"""\(?([0-9]{1,9})(?:[.,] ?['"]?([0-9]{1,9}|upos)['"]?)?\)?""", text)
         if not match:
