@@ -17,25 +17,31 @@ print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def run(*arguments, **environment):
+def children_time():
+    """The CPU seconds of all the finished processes that this one started."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def run(*arguments, clock=children_time, **environment):
     """Seconds, and peak megabytes."""
     command = [sys.executable, "-c", GO_BETWEEN, sys.executable, "-m", "ctpr", *map(str, arguments)]
-    start = time.perf_counter()
+    start = clock()
     status, peak = map(int, subprocess.check_output(command, env=os.environ | environment).split())
     assert status in (0, 1), arguments
-    return time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return clock() - start, peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 FIRST_RESULT = """
 import sys, time
-times = [time.perf_counter()]
+times = [time.process_time()]
 import numpy
 from ctpr import Codec
-times.append(time.perf_counter())
+times.append(time.process_time())
 codec = Codec.load(sys.argv[1])
-times.append(time.perf_counter())
+times.append(time.process_time())
 result = codec.decode(numpy.load(sys.argv[2]))
-times.append(time.perf_counter())
+times.append(time.process_time())
 assert result.verified
 print(*numpy.diff(times))
 """
@@ -50,18 +56,18 @@ def first_result(codec, values):
         for value in values:
             np.save(tensor_path, codec.encode(value))
             command = [sys.executable, "-c", FIRST_RESULT, codec_path, tensor_path]
-            start = time.perf_counter()
+            start = children_time()
             parts = subprocess.check_output(command).split()
-            rows.append([time.perf_counter() - start, *map(float, parts)])
+            rows.append([children_time() - start, *map(float, parts)])
     line = "  {:.2f} s in all: {:.2f} to import, {:.2f} to load the codec, {:.2f} to decode"
     print(line.format(*np.median(rows, axis=0)))
 
 
 def plan(name, *arguments):
-    start = time.perf_counter()
+    start = children_time()
     command = [sys.executable, "-m", "ctpr", "plan", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
-    print(f"  {name}, {time.perf_counter() - start:.0f} s:")
+    print(f"  {name}, {children_time() - start:.0f} s:")
     for line in (done.stderr if done.returncode else done.stdout).splitlines():
         print(f"    {line}")
 
@@ -82,8 +88,9 @@ def scale(files):
 
 def workers(files):
     one_thread = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+    options = {"clock": time.monotonic, **one_thread}
     with tempfile.TemporaryDirectory() as folder:
         store = Path(folder) / "store"
         run("encode", *files, "-o", store, "--filler-dim", 24, "--role-dim", 128, "--max-size", 99)
-        one, two = (run("decode", store, "--workers", n, **one_thread)[0] for n in (1, 2))
+        one, two = (run("decode", store, "--workers", n, **options)[0] for n in (1, 2))
     print(f"  decode, 24×128, under 100 nodes: {one:.0f} s and {two:.0f} s: {one / two:.2f}×")

@@ -17,9 +17,9 @@ def compare(treebank, steps):
     outputs, seconds = trained_outputs(codec, training, gold, steps), {}
     codec.decode(outputs[0])
     for decoder in ("feedback", "prediction", "auto"):
-        start = time.perf_counter()
+        start = time.process_time()
         results = codec.decode_batch(outputs, decoder)
-        seconds[decoder] = time.perf_counter() - start
+        seconds[decoder] = time.process_time() - start
         print(
             f"  {decoder}: bracket F1 {ctpr.score(gold, results)['bracket_f1']:.3f}, "
             f"{1000 * seconds[decoder] / len(gold):.1f} ms a tree, "

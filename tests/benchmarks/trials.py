@@ -34,12 +34,12 @@ class Trials:
             print(f"  {name}: there are none")
             return np.nan
         tensors = [distort(self.maker.encode(value)) for value in values]
-        start = time.perf_counter()
+        start = time.process_time()
         if singly:
             results = [self.codec.decode(tensor, effort=effort) for tensor in tensors]
         else:
             results = self.codec.decode_batch(tensors, effort=effort)
-        seconds = (time.perf_counter() - start) / len(values)
+        seconds = (time.process_time() - start) / len(values)
         tally = Tally()
         for value, result in zip(values, results, strict=True):
             outcome = judge(self.codec, value, flatten(self.codec.structure, value), result)
