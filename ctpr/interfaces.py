@@ -166,6 +166,9 @@ class ContextLabeler(Component, Protocol):
     """A labeler that sees the whole value, and may give two positions one label.
 
     Its codec leaves the marks out of the fillers, and does not decode. It may have `adapt` too.
+
+    If its role names can be inverted, it may have `restore(named)`. That takes (role name, label)
+    pairs, perhaps incomplete or at odds, and gives the symbols of the nearest value, for `build`.
     """
 
     def labels(self, placed: Sequence[tuple[Position, Symbol]]) -> Sequence[str]:

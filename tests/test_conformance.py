@@ -38,8 +38,9 @@ def test_bundled_components(kind, name):
 
 @pytest.mark.parametrize("name", bundled("labeler"))
 def test_bundled_labelers(name):
-    for_sequences = name in ("from-left", "from-right", "bidirectional", "wickel")
-    for structure in ["sequence"] if for_sequences else ["tree", "binary-tree", "json"]:
+    suited = dict.fromkeys(("from-left", "from-right", "bidirectional", "wickel"), ("sequence",))
+    suited["pairs"] = ("pairs",)
+    for structure in suited.get(name, ("tree", "binary-tree", "json")):
         testing.check_labeler(name, structure)
 
 

@@ -37,6 +37,10 @@ def _ample(value: Any, structure: Structure) -> Codec:
     )
 
 
+def _decodes(structure: Structure) -> bool:
+    return not Scheme.choose(structure=structure).sees_context
+
+
 def _inverts(codec: Codec, value: Any, decoder: str | Decoder = "auto") -> bool:
     result = codec.decode(codec.encode(value), decoder)
     return result.verified and codec.structure.equal(result.value, value)
@@ -56,6 +60,7 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
     """Check that a structure flattens, builds and decodes its values, or raise a `LawError`.
 
     `values` is a Hypothesis strategy, by default that of the structure's `examples` method.
+    If its own labeler looks at context, the laws of decoding do not apply.
     """
     chosen = resolve("structure", structure)
     examples = chosen.examples() if values is None else values
@@ -74,7 +79,7 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
     def _invertible(value: Any) -> bool:
         return bool(chosen.equal(chosen.build(flatten(chosen, value)), value))
 
-    if isinstance(chosen, AddressedStructure):
+    if isinstance(chosen, AddressedStructure) and _decodes(chosen):
         check_addresses(chosen, examples)
 
     @law(chosen, "equal values have the same symbols", examples)
@@ -116,11 +121,13 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
     def _measurable(gold: Any, predicted: Any) -> bool:
         return all(0 <= score <= 1 for score in chosen.measures([(gold, predicted)]).values())
 
-    @law(chosen, "decode(encode(value)) is the value, at ample dimensions", examples)
-    def _decodable(value: Any) -> bool:
-        return _inverts(_ample(value, chosen), value)
-
-    check_labeler(chosen.labeler, chosen)
+    if _decodes(chosen):
+        law(chosen, "decode(encode(value)) is the value, at ample dimensions", examples)(
+            lambda value: _inverts(_ample(value, chosen), value)
+        )
+        check_labeler(chosen.labeler, chosen)
+    else:
+        _check_context_labeler(Scheme.choose(structure=chosen), examples)
     check_travels(chosen)
 
 
@@ -201,7 +208,7 @@ def check_labeler(
     """
     scheme = Scheme.choose(structure=structure, labeler=labeler)
     if scheme.sees_context:
-        _check_context_labeler(scheme)
+        _check_context_labeler(scheme, scheme.structure.examples())
         return
     chosen, walk = scheme.labeler, scheme.structure
     owners: dict[str, Position] = {}
@@ -233,9 +240,7 @@ def check_labeler(
     check_travels(chosen)
 
 
-def _check_context_labeler(scheme: Scheme) -> None:
-    examples = scheme.structure.examples()
-
+def _check_context_labeler(scheme: Scheme, examples: st.SearchStrategy[Any]) -> None:
     @law(
         scheme.labeler,
         "it gives a string for each position, by the value alone",
@@ -248,7 +253,26 @@ def _check_context_labeler(scheme: Scheme) -> None:
         position_labels(scheme, flatten(scheme.structure, other))
         return position_labels(scheme, symbols) == first
 
+    if restore := getattr(scheme.labeler, "restore", None):
+        _check_restore(scheme, restore, examples)
     check_travels(scheme.labeler)
+
+
+def _check_restore(scheme: Scheme, restore: Any, examples: st.SearchStrategy[Any]) -> None:
+    def named(value: Any) -> list[tuple[str, str]]:
+        symbols = flatten(scheme.structure, value)
+        roles = position_labels(scheme, symbols)
+        return [(role, label) for role, (label, _) in zip(roles, symbols, strict=True)]
+
+    @law(scheme.labeler, "`restore` inverts it", examples)
+    def _inverse(value: Any) -> bool:
+        return bool(restore(named(value)) == flatten(scheme.structure, value))
+
+    @law(scheme.labeler, "`restore` takes gaps and strays", examples, examples, st.randoms())
+    def _tolerant(value: Any, other: Any, random: Any) -> bool:
+        mixed = named(value) + named(other)
+        scheme.structure.build(restore(random.sample(mixed, random.randint(0, len(mixed)))))
+        return True
 
 
 def _positions_near_root(structure: Structure) -> list[Position]:
@@ -267,8 +291,8 @@ def _positions_near_root(structure: Structure) -> list[Position]:
 def check_decoder(decoder: str | Decoder, structure: str | Structure | None = None) -> None:
     """Check that a decoder inverts encodings and is repeatable, or raise a `LawError`.
 
-    It is tried on `structure`, or else on every installed structure that has examples. Those
-    include the addressed ones only if the decoder sets `finds_addresses`.
+    It is tried on `structure`, or else on every installed structure that has examples and
+    decodes. Those include the addressed ones only if the decoder sets `finds_addresses`.
     """
     chosen = resolve("decoder", decoder)
     structures = (
@@ -278,6 +302,7 @@ def check_decoder(decoder: str | Decoder, structure: str | Structure | None = No
             each
             for each in installed().components("structure")
             if type(each).examples is not Structure.examples
+            and _decodes(each)
             and (
                 getattr(chosen, "finds_addresses", False)
                 or not isinstance(each, AddressedStructure)

@@ -1,19 +1,20 @@
-"""Sequences of tokens, one to a line."""
+"""Sequences of tokens, one to a line, and lists of (role, filler) pairs."""
 
 from ctpr.kit import ContextLabeler, Format, Labeler, Structure, hookimpl
 from ctpr_plugins.sequences.context import Bidirectional, Wickel
+from ctpr_plugins.sequences.pairs import GivenRoles, Pairs
 from ctpr_plugins.sequences.structure import FromLeft, FromRight, Sequences
 from ctpr_plugins.sequences.tokens import Tokens
 
 
 @hookimpl
 def ctpr_structures() -> list[Structure]:
-    return [Sequences()]
+    return [Sequences(), Pairs()]
 
 
 @hookimpl
 def ctpr_labelers() -> list[Labeler | ContextLabeler]:
-    return [FromLeft(), FromRight(), Bidirectional(), Wickel()]
+    return [FromLeft(), FromRight(), Bidirectional(), Wickel(), GivenRoles()]
 
 
 @hookimpl

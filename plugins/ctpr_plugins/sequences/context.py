@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from ctpr.kit import PluginError, Position, Structure, Symbol
-from ctpr_plugins.sequences.structure import Sequences
+from ctpr_plugins.sequences.structure import NEXT, Sequences
 
 
 class _SequenceLabeler:
@@ -26,6 +26,16 @@ class Bidirectional(_SequenceLabeler):
 
     def labels(self, placed: Sequence[tuple[Position, Symbol]]) -> list[str]:
         return [f"{index},{len(placed) - 1 - index}" for index in range(len(placed))]
+
+    def restore(self, named: Sequence[tuple[str, str]]) -> list[Symbol]:
+        """The items of the length with the most roles filled, or the shortest of several such."""
+        by_length: dict[int, dict[int, str]] = {}
+        for role, label in named:
+            before, after = map(int, role.split(","))
+            by_length.setdefault(before + after, {}).setdefault(before, label)
+        found = (by_length[length] for length in sorted(by_length))
+        items = [label for _, label in sorted(max(found, key=len, default={0: ""}).items())]
+        return [(label, NEXT * (n < len(items))) for n, label in enumerate(items, 1)]
 
 
 @attrs.frozen
