@@ -156,6 +156,8 @@ class Labeler(Component, Protocol):
 
     A labeler that suits only some structures also has `adapt(structure)`, which returns the
     structure to use (it may be a variant that walks in another order), or raises a `CtprError`.
+    A variant that binds only part of a value holds the original as `view_of`, and is saved as
+    that. With a view, any labeler counts as looking at context.
     """
 
     def label(self, position: Position) -> str: ...

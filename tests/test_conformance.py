@@ -38,8 +38,9 @@ def test_bundled_components(kind, name):
 
 @pytest.mark.parametrize("name", bundled("labeler"))
 def test_bundled_labelers(name):
-    suited = dict.fromkeys(("from-left", "from-right", "bidirectional", "wickel"), ("sequence",))
-    suited["pairs"] = ("pairs",)
+    linear = ("from-left", "from-right", "bidirectional", "wickel", "word-bag")
+    suited = dict.fromkeys(linear, ("sequence", "tree"))
+    suited |= {"pairs": ("pairs",), "word-path": ("tree",)}
     for structure in suited.get(name, ("tree", "binary-tree", "json")):
         testing.check_labeler(name, structure)
 

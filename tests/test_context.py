@@ -93,6 +93,15 @@ def test_what_needs_positions_is_refused(options):
         ctpr.Codec.fit(WORDS, "sequence", labeler="bag", **options)
 
 
+def test_the_check_catches_a_wrong_restore():
+    class Forgetful(FirstLetter):
+        def restore(self, named):
+            return [(named[0][1] if named else "", 0)]
+
+    with pytest.raises(testing.LawError, match="`restore` inverts it"):
+        testing.check_labeler(Forgetful(), "sequence")
+
+
 def test_the_check_catches_a_wrong_count():
     class Short(FirstLetter):
         def labels(self, placed):

@@ -18,7 +18,7 @@ _ENTRY_BYTES = 200  # Python's share of a label, besides its text and its role
 def position_labels(scheme: Scheme, symbols: Sequence[Symbol]) -> list[str]:
     """The label of each symbol's position, under a labeler of either kind."""
     labeler, placed = scheme.labeler, list(bindings(scheme.structure, symbols))
-    if scheme.sees_context:
+    if not hasattr(labeler, "label"):
         labels = list(cast(ContextLabeler, labeler).labels(placed))
     else:
         labels = [labeler.label(position) for position, _ in placed]

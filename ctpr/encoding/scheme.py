@@ -209,7 +209,7 @@ class Scheme:
     @cached_property
     def sees_context(self) -> bool:
         """Whether the labeler names positions from the whole value, so that nothing decodes."""
-        return not hasattr(self.labeler, "label")
+        return not hasattr(self.labeler, "label") or hasattr(self.structure, "view_of")
 
     @cached_property
     def outer_binder(self) -> OuterBinder | None:

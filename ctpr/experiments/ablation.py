@@ -12,6 +12,7 @@ import numpy as np
 
 from ctpr.codec import Codec
 from ctpr.decoding.results import checked_effort
+from ctpr.encoding.context import refuse_context
 from ctpr.encoding.fitting import learn
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
@@ -175,6 +176,7 @@ def ablate(
             blanks = [blank.having_seen(fitted.seen_positions) for blank in blanks]
         schemes += [attrs.evolve(blank, vocabulary=vocabulary) for blank in blanks]
     for scheme in schemes:  # such as a labeler that is too narrow for these values
+        refuse_context(scheme)
         book = Codec(scheme).codebook()
         for value in drawn.values:
             book.place(flatten(scheme.structure, value))

@@ -24,6 +24,7 @@ def fingerprint(kind: str, component: Any, by_identity: bool = False) -> str | N
     Something that cannot be looked into, such as a lock, counts by its type. With `by_identity`
     it equals only itself, and the digest holds in this process alone.
     """
+    component = getattr(component, "view_of", component)
     state = _state(component)
     if not state and attrs.has(type(component)):
         return None

@@ -24,6 +24,7 @@ _NOT_A_LITERAL = (ValueError, TypeError, SyntaxError, MemoryError, RecursionErro
 
 def arguments_of(component: Any) -> dict[str, Any]:
     """The fields that an attrs class's constructor takes, besides its name."""
+    component = getattr(component, "view_of", component)  # its labeler makes a view again
     if not attrs.has(type(component)):
         return {}
     fields = [field for field in attrs.fields(type(component)) if field.init]

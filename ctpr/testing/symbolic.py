@@ -253,12 +253,14 @@ def _check_context_labeler(scheme: Scheme, examples: st.SearchStrategy[Any]) -> 
         position_labels(scheme, flatten(scheme.structure, other))
         return position_labels(scheme, symbols) == first
 
-    if restore := getattr(scheme.labeler, "restore", None):
-        _check_restore(scheme, restore, examples)
+    _check_restore(scheme, examples)
     check_travels(scheme.labeler)
 
 
-def _check_restore(scheme: Scheme, restore: Any, examples: st.SearchStrategy[Any]) -> None:
+def _check_restore(scheme: Scheme, examples: st.SearchStrategy[Any]) -> None:
+    if (restore := getattr(scheme.labeler, "restore", None)) is None:
+        return
+
     def named(value: Any) -> list[tuple[str, str]]:
         symbols = flatten(scheme.structure, value)
         roles = position_labels(scheme, symbols)
@@ -266,7 +268,8 @@ def _check_restore(scheme: Scheme, restore: Any, examples: st.SearchStrategy[Any
 
     @law(scheme.labeler, "`restore` inverts it", examples)
     def _inverse(value: Any) -> bool:
-        return bool(restore(named(value)) == flatten(scheme.structure, value))
+        walk = scheme.structure
+        return walk.equal(walk.build(restore(named(value))), walk.build(flatten(walk, value)))
 
     @law(scheme.labeler, "`restore` takes gaps and strays", examples, examples, st.randoms())
     def _tolerant(value: Any, other: Any, random: Any) -> bool:

@@ -130,6 +130,9 @@ class Arcs(AddressedStructure):
     def outline(self, value: Any) -> Iterator[tuple[int, str]]:
         return Dependencies().outline(value)
 
+    def heads(self, value: Any) -> list[tuple[str, str | None]]:
+        return Dependencies().heads(value)
+
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         return Dependencies().measures(pairs)
 

@@ -63,6 +63,11 @@ class Dependencies(Structure):
         """Each row's form, which includes any multiword tokens and empty nodes that are kept."""
         return position[1] == 0
 
+    def heads(self, value: Any) -> list[tuple[str, str | None]]:
+        """Each word and its head's, or None. Multiword tokens and empty nodes have no place."""
+        words = {row["id"]: row for row in to_rows(value) if is_word(row)}
+        return [(row["form"], words.get(row["head"], {}).get("form")) for row in words.values()]
+
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         return attachment_scores(pairs)
 

@@ -1,7 +1,7 @@
 """Sequences of tokens, one to a line, and lists of (role, filler) pairs."""
 
 from ctpr.kit import ContextLabeler, Format, Labeler, Structure, hookimpl
-from ctpr_plugins.sequences.context import Bidirectional, Wickel
+from ctpr_plugins.sequences.context import Bidirectional, Wickel, WordBag
 from ctpr_plugins.sequences.pairs import GivenRoles, Pairs
 from ctpr_plugins.sequences.structure import FromLeft, FromRight, Sequences
 from ctpr_plugins.sequences.tokens import Tokens
@@ -14,7 +14,7 @@ def ctpr_structures() -> list[Structure]:
 
 @hookimpl
 def ctpr_labelers() -> list[Labeler | ContextLabeler]:
-    return [FromLeft(), FromRight(), Bidirectional(), Wickel(), GivenRoles()]
+    return [FromLeft(), FromRight(), Bidirectional(), Wickel(), WordBag(), GivenRoles()]
 
 
 @hookimpl

@@ -1,21 +1,22 @@
-"""Labelers that see a whole sequence. Their tensors are for comparing, and do not decode."""
+"""Labelers that see a whole sequence, or all the words of a value. Their tensors do not decode."""
 
 import json
 from collections.abc import Sequence
 
 import attrs
 
-from ctpr.kit import PluginError, Position, Structure, Symbol
-from ctpr_plugins.sequences.structure import NEXT, Sequences
+from ctpr.kit import Position, Structure, Symbol
+from ctpr_plugins.sequences.structure import Sequences, chained
+from ctpr_plugins.views import Words, with_words
 
 
 class _SequenceLabeler:
     name: str
 
     def adapt(self, structure: Structure) -> Structure:
-        if not isinstance(structure, Sequences):
-            raise PluginError(f"the labeler {self.name} is for sequences, not a {structure.name}")
-        return structure
+        if isinstance(structure, Sequences):
+            return structure
+        return Words(with_words(structure, self.name))
 
 
 @attrs.frozen
@@ -32,10 +33,8 @@ class Bidirectional(_SequenceLabeler):
         by_length: dict[int, dict[int, str]] = {}
         for role, label in named:
             before, after = map(int, role.split(","))
-            by_length.setdefault(before + after, {}).setdefault(before, label)
-        found = (by_length[length] for length in sorted(by_length))
-        items = [label for _, label in sorted(max(found, key=len, default={0: ""}).items())]
-        return [(label, NEXT * (n < len(items))) for n, label in enumerate(items, 1)]
+            by_length.setdefault(before + after, {})[before] = label
+        return chained(max((by_length[n] for n in sorted(by_length)), key=len, default={}))
 
 
 @attrs.frozen
@@ -47,3 +46,13 @@ class Wickel(_SequenceLabeler):
     def labels(self, placed: Sequence[tuple[Position, Symbol]]) -> list[str]:
         items = [None, *(label for _, (label, _) in placed), None]
         return [json.dumps(sides) for sides in zip(items, items[2:], strict=False)]
+
+
+@attrs.frozen
+class WordBag(_SequenceLabeler):
+    """One role for all the words, and none for anything else."""
+
+    name = "word-bag"
+
+    def labels(self, placed: Sequence[tuple[Position, Symbol]]) -> list[str]:
+        return [""] * len(placed)

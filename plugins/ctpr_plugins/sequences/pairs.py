@@ -5,25 +5,16 @@ from typing import Any
 
 import attrs
 
-from ctpr.kit import (
-    AddressedStructure,
-    PluginError,
-    Position,
-    Structure,
-    StructureError,
-    Symbol,
-    labels,
-    quoted,
-)
+from ctpr.kit import PluginError, Position, Structure, StructureError, Symbol, labels, quoted
+from ctpr_plugins.views import Undecoded
 
 
 @attrs.frozen
-class Pairs(AddressedStructure):
+class Pairs(Undecoded):
     """A filler stands at (index, role), so that roles may repeat."""
 
     name = "pairs"
     labeler = "pairs"
-    binder = "tensor"
     format = "jsonl"
 
     def place(self, value: Any) -> Iterator[tuple[Position, str]]:
@@ -37,12 +28,6 @@ class Pairs(AddressedStructure):
                     raise StructureError(
                         f"a pair must be two strings, a role and a filler, not {quoted(pair)}"
                     )
-
-    def flatten(self, value: Any) -> Iterator[Symbol]:
-        return ((filler, position) for position, filler in self.place(value))
-
-    def candidates(self, placed: Mapping[Position, str]) -> list[Position]:
-        return []  # any string may be a role, so nothing is decoded
 
     def assemble(self, placed: Mapping[Position, str]) -> list[tuple[str, str]]:
         return [(role, filler) for (_, role), filler in sorted(placed.items())]

@@ -2,13 +2,14 @@
 
 import functools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import attrs
 
 from ctpr.kit import PluginError, Structure, StructureError, Symbol, labels
 from ctpr_plugins.sequences.items import Item, as_item, as_items, from_label, to_label
+from ctpr_plugins.views import CountedWords, with_words
 
 NEXT = 1
 
@@ -144,19 +145,28 @@ def _mirror_class(kind: type[Sequences]) -> type[Sequences]:
     return Mirror
 
 
+def chained(found: Mapping[Any, str]) -> list[Symbol]:
+    """The symbols of a sequence of these labels, in the order of their keys. Gaps close up."""
+    items = [label for _, label in sorted(found.items())] or [""]
+    return [(label, NEXT * (n < len(items))) for n, label in enumerate(items, 1)]
+
+
 @attrs.frozen
 class FromLeft:
     name = "from-left"
-    walk: ClassVar[Structure] = Sequences()
+    walk: ClassVar[Sequences] = Sequences()
 
     def adapt(self, structure: Structure) -> Structure:
         if not isinstance(structure, Sequences):
-            raise PluginError(f"the labeler {self.name} is for sequences, not a {structure.name}")
+            return CountedWords(with_words(structure, self.name), self.walk.direction)
         same_end = (structure.root < 0) == (self.walk.root < 0)
         return structure if same_end else _turned(structure)
 
     def label(self, position: int) -> str:
         return str(operator.index(position))
+
+    def restore(self, named: Sequence[tuple[str, str]]) -> list[Symbol]:
+        return chained({abs(int(role)): label for role, label in named})
 
 
 @attrs.frozen

@@ -1,7 +1,7 @@
 """Ordered trees, and Penn Treebank brackets."""
 
 from ctpr.kit import ContextLabeler, Format, Labeler, RoleScheme, Structure, hookimpl
-from ctpr_plugins.trees.labelers import EliasGamma, FixedWidth, Parent
+from ctpr_plugins.trees.labelers import EliasGamma, FixedWidth, Parent, WordPath
 from ctpr_plugins.trees.ptb import PennTreebank
 from ctpr_plugins.trees.recursive import Recursive
 from ctpr_plugins.trees.roles import Composed
@@ -19,7 +19,7 @@ def ctpr_structures() -> list[Structure]:
 
 @hookimpl
 def ctpr_labelers() -> list[Labeler | ContextLabeler]:
-    return [EliasGamma(), FixedWidth(), Parent()]
+    return [EliasGamma(), FixedWidth(), Parent(), WordPath()]
 
 
 @hookimpl

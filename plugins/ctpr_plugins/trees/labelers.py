@@ -1,12 +1,13 @@
-"""Paths as bit strings: the codes of the child indices, one after another; or as parents."""
+"""Paths as bit strings: the codes of the child indices, one after another; or in context."""
 
 import functools
 from collections.abc import Sequence
 
 import attrs
 
-from ctpr.kit import Structure, StructureError, Symbol
-from ctpr_plugins.paths import Path, with_paths
+from ctpr.kit import Position, Structure, StructureError, Symbol
+from ctpr_plugins.paths import Path, PathStructure, with_paths
+from ctpr_plugins.views import Headed, HeadedWords, Words, whole_of, with_words
 
 
 class _PathLabeler:
@@ -52,11 +53,21 @@ class FixedWidth(_PathLabeler):
 
 @attrs.frozen
 class Parent(_PathLabeler):
-    """The parent's label, after a `^`. The root gets the empty string. It does not decode."""
+    """The parent's label, after a `^`. The root gets the empty string. It does not decode.
+
+    In a parse only the words are bound, and a word's parent is its head.
+    """
 
     name = "parent"
 
-    def labels(self, placed: Sequence[tuple[Path, Symbol]]) -> list[str]:
+    def adapt(self, structure: Structure) -> Structure:
+        whole = whole_of(structure)
+        has_heads = hasattr(whole, "heads") and not isinstance(whole, PathStructure)
+        return HeadedWords(whole) if has_heads else super().adapt(whole)
+
+    def labels(self, placed: Sequence[tuple[Position, Symbol]]) -> list[str]:
+        if placed and isinstance(placed[0][0], Headed):
+            return ["" if at.head is None else f"^{at.head}" for at, _ in placed]
         ancestors: list[str] = []  # as position labels for their children
         labels = []
         for path, (label, _) in placed:
@@ -64,3 +75,20 @@ class Parent(_PathLabeler):
             labels.append(ancestors[-1] if ancestors else "")
             ancestors.append(f"^{label}")
         return labels
+
+
+@attrs.frozen
+class WordPath(_PathLabeler):
+    """A word's path, as in `1.0.0`. The nodes above the words are not bound."""
+
+    name = "word-path"
+
+    def adapt(self, structure: Structure) -> Structure:
+        return Words(super().adapt(with_words(structure, self.name)))
+
+    def labels(self, placed: Sequence[tuple[Path, Symbol]]) -> list[str]:
+        return [".".join(map(str, path)) for path, _ in placed]
+
+    def restore(self, named: Sequence[tuple[str, str]]) -> list[Symbol]:
+        found = {tuple(map(int, filter(None, role.split(".")))): word for role, word in named}
+        return [(word, path) for path, word in sorted(found.items())]

@@ -1,0 +1,96 @@
+"""Views that bind only the words of a value. A labeler's `adapt` gives one; it is never decoded."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count, takewhile
+from typing import Any, NamedTuple
+
+import attrs
+
+from ctpr.kit import AddressedStructure, PluginError, Position, Structure, Symbol, bindings
+
+
+class Undecoded(AddressedStructure):
+    """Bindings in the order that `place` gives, at positions that no decoder could list."""
+
+    binder = "tensor"
+
+    def flatten(self, value: Any) -> Iterator[Symbol]:
+        return ((label, position) for position, label in self.place(value))
+
+    def candidates(self, placed: Mapping[Position, str]) -> list[Position]:
+        return []
+
+
+@attrs.frozen
+class Words(Undecoded):
+    """The words in reading order, where the whole structure has them. It builds a list of them."""
+
+    view_of: Structure
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.view_of.name
+
+    def place(self, value: Any) -> Iterator[tuple[Position, str]]:
+        whole = self.view_of
+        if isinstance(whole, AddressedStructure):
+            placed = dict(whole.place(value))
+            filled = takewhile(placed.__contains__, map(whole.word_position, count()))
+            return ((position, placed[position]) for position in filled)
+        every = bindings(whole, whole.flatten(value))
+        found = [(at, symbol[0]) for at, symbol in every if whole.is_word(at, symbol)]
+        ranks = map(int, whole.words_in_preorder([str(rank) for rank in range(len(found))]))
+        return (word for _, word in sorted(zip(ranks, found, strict=True)))
+
+    def assemble(self, placed: Mapping[Position, str]) -> list[str]:
+        return self.build([(label, position) for position, label in placed.items()])
+
+    def build(self, symbols: Sequence[Symbol]) -> list[str]:
+        """It takes a sequence's symbols too, in which "" stands for no item."""
+        return [label for label, _ in symbols if label]
+
+    def examples(self) -> Any:
+        return self.view_of.examples()
+
+
+@attrs.frozen
+class CountedWords(Words):
+    """The words at 0, 1, ... from the left, or at -1, -2, ... from the right."""
+
+    direction: int = 1
+
+    def place(self, value: Any) -> Iterator[tuple[Position, str]]:
+        words = [word for _, word in super().place(value)][:: self.direction]
+        return zip(count(min(self.direction, 0), self.direction), words)
+
+    def build(self, symbols: Sequence[Symbol]) -> list[str]:
+        return super().build(symbols)[:: self.direction]
+
+
+class Headed(NamedTuple):
+    number: int
+    head: str | None
+
+
+@attrs.frozen
+class HeadedWords(Words):
+    """For a structure with `heads(value)`, which gives each word and its head's word, or None."""
+
+    view_of: Any
+
+    def place(self, value: Any) -> Iterator[tuple[Position, str]]:
+        pairs = enumerate(self.view_of.heads(value))
+        return ((Headed(number, head), word) for number, (word, head) in pairs)
+
+
+def whole_of(structure: Structure) -> Structure:
+    return structure.view_of if isinstance(structure, Words) else structure
+
+
+def with_words(structure: Structure, labeler: str) -> Structure:
+    """For a labeler's `adapt`: the whole structure, or a `PluginError` if it has no words."""
+    whole = whole_of(structure)
+    has_none = isinstance(whole, AddressedStructure) and whole.word_position(0) is None
+    if has_none or type(whole).is_word is Structure.is_word:
+        raise PluginError(f"the labeler {labeler} needs words, which {whole.name} lacks")
+    return whole
