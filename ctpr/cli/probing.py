@@ -12,10 +12,10 @@ _PROBED = Offer(
     only=("structure", "labeler", "filler_dim", "role_dim"),
     options={
         "labeler": o.names("labelers"),
-        "filler_dim": o.count("The length of a learned filler."),
-        "role_dim": o.count("The length of a learned role."),
+        "filler_dim": o.count("The most dimensions for a learned filler."),
+        "role_dim": o.count("The most dimensions for a learned role."),
     },
-    defaults={"filler_dim": 32, "role_dim": 32},
+    defaults={"filler_dim": None, "role_dim": None},
 )
 
 

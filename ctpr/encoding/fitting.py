@@ -15,7 +15,7 @@ from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import bindings
 from ctpr.errors import CtprError, StructureError, quoted
 from ctpr.interfaces import Array, Symbol
-from ctpr.io.word_vectors import look_up
+from ctpr.io.word_vectors import Convert, look_up, unit_vector
 
 _MOST_PAIRS = 2**21  # different ones: bounds memory, and is ample for a few hundred classes
 
@@ -76,7 +76,7 @@ def learn(
             )
     vocabulary = scheme.vocabulary.extended(
         census.counts,
-        None if vectors is None else lambda labels: _vectors_of(scheme, vectors, labels),
+        None if vectors is None else lambda labels: vectors_of(scheme, vectors, labels),
     )
     if census.pairs and (vocabulary.pairs or not len(scheme.vocabulary)):
         # A few new values would misstate the pairs of a corpus that was counted without them.
@@ -109,7 +109,9 @@ def _with_kinds(
     return kinds
 
 
-def _vectors_of(scheme: Scheme, vectors: Any, labels: set[str]) -> dict[str, Array]:
+def vectors_of(
+    scheme: Scheme, vectors: Any, labels: set[str], convert: Convert = unit_vector
+) -> dict[str, Array]:
     """A mapping is asked for an integer item itself, and a file for its digits."""
 
     def key_of(label: str) -> Any:
@@ -119,12 +121,12 @@ def _vectors_of(scheme: Scheme, vectors: Any, labels: set[str]) -> dict[str, Arr
         return label if isinstance(vectors, Mapping) and label in vectors else item
 
     keys = {label: key_of(label) for label in labels}
-    found = look_up(vectors, set(keys.values()))
+    found = look_up(vectors, set(keys.values()), convert)
     return {label: found[key] for label, key in keys.items() if key in found}
 
 
 def with_vectors(scheme: Scheme, vectors: Any) -> Scheme:
     """Give known labels new fillers."""
     old = scheme.vocabulary
-    changed = {**old.vectors, **_vectors_of(scheme, vectors, set(old.labels))}
+    changed = {**old.vectors, **vectors_of(scheme, vectors, set(old.labels))}
     return attrs.evolve(scheme, vocabulary=attrs.evolve(old, vectors=changed))

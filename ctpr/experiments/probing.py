@@ -9,17 +9,15 @@ import attrs
 import numpy as np
 from scipy import stats
 
-from ctpr import limits
-from ctpr._util.blas import one_thread
 from ctpr._util.wording import counted
-from ctpr.encoding.context import position_labels
+from ctpr.encoding.arguments import iterate
 from ctpr.encoding.scheme import Scheme
-from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError
+from ctpr.experiments.decomposing import samples, tuning
+from ctpr.experiments.decomposing.decompose import checked_dims
+from ctpr.experiments.decomposing.embeddings import Targets, checked_embeddings
+from ctpr.experiments.decomposing.samples import Bindings, Split
 from ctpr.experiments.intervals import Estimate
-from ctpr.experiments.probing_embeddings import checked_embeddings, standardised
-from ctpr.experiments.probing_model import RARE, Bindings, Split, held_out_r2
-from ctpr.interfaces import Array
 from ctpr.io.display import printable
 from ctpr.io.sources import PathLike
 from ctpr.jobs.selection import Selection
@@ -29,11 +27,9 @@ from ctpr.reporting.plotting import figure
 from ctpr.reporting.spreadsheets import write_csv
 
 TIE = 0.001
-"""Scores this close differ by no more than the optimiser's noise."""
+"""Scores this close differ by no more than the fit's noise."""
 
-_HELD_OUT = 0.1  # of the distinct structures to score, and as many again to tell when to stop
-_FEWEST_DISTINCT = 20  # so that each held-out set has two
-_MOST_WEIGHTS = 2**25  # of the linear map; with Adam's state, about a gigabyte
+_RARE = 2  # occurrences in training, under which a label or role says little about itself
 
 
 @attrs.frozen
@@ -44,7 +40,7 @@ class Row:
     roles: int
     """How many different position labels the labeler gave."""
     rare: float
-    """The share of held-out symbols whose label or role was too rare to get its own vector."""
+    """The share of held-out symbols whose label or role occurs under twice in training."""
 
 
 @attrs.frozen
@@ -89,8 +85,8 @@ def probe(
     *,
     labeler: Any = None,
     structure: Any = "tree",
-    filler_dim: int = 32,
-    role_dim: int = 32,
+    filler_dim: int | None = None,
+    role_dim: int | None = None,
     seeds: int = 5,
     min_size: int | None = None,
     max_size: int | None = None,
@@ -106,7 +102,7 @@ def probe(
         embeddings: A row for each, in order: an array, a torch tensor, or a .npy file's path.
         labeler: A name, an object, a list of them, or names joined by commas.
         structure: As for `Codec.fit`.
-        filler_dim, role_dim: The lengths of the learned vectors.
+        filler_dim, role_dim: The most dimensions that the fit may choose.
         seeds: How many times to fit, each with another split and start.
         min_size, max_size: Leave out values with fewer or more nodes, together with their rows.
         seed: Seeds the splits and the fits.
@@ -124,29 +120,25 @@ def probe(
     if seed < 0:
         raise CtprError("the seed must not be negative")
     structure = resolve("structure", structure)
-    schemes = [
-        Scheme.choose(structure=structure, labeler=each, filler_dim=filler_dim, role_dim=role_dim)
-        for each in _labelers(labeler)
-    ]
-    values = list(values)
+    schemes = [Scheme.choose(structure=structure, labeler=each) for each in _labelers(labeler)]
+    values = list(iterate(structure, values))
     vectors = checked_embeddings(embeddings, len(values))
-    weights = filler_dim * role_dim * vectors.shape[1]
-    limits.check("filler_dim × role_dim × the length of an embedding", weights, _MOST_WEIGHTS)
-    kept, groups = _select(values, structure, Selection(min_size, max_size))
-    values, targets = [values[index] for index in kept], standardised(vectors[kept])
-    bound = [_bind(scheme, values) for scheme in schemes]  # any refusal comes before the long work
-    splits = [_split(groups, np.random.default_rng([seed, index])) for index in range(seeds)]
+    dims = checked_dims(role_dim, filler_dim, vectors[0].size if values else 0)
+    kept, groups = samples.select(values, structure, Selection(min_size, max_size))
+    targets = Targets.of(vectors[kept] if len(kept) < len(values) else vectors).array
+    values = [values[index] for index in kept]
+    bound = [Bindings.of(scheme, values) for scheme in schemes]  # any refusal comes first
+    splits = [samples.split(groups, np.random.default_rng([seed, index])) for index in range(seeds)]
     rows = []
     for scheme, bindings in zip(schemes, bound, strict=True):
-        scores, rare = [], []
+        scores = []
         for index, split in enumerate(splits):
-            pooled, rng = bindings.pooled(split.training), np.random.default_rng([seed, index, 1])
-            with one_thread:
-                scores.append(held_out_r2(pooled, targets, split, scheme.shape, rng))
-            rare.append(_rare_share(pooled, split.test))
+            rng = np.random.default_rng([seed, index, 1])
+            model = tuning.fit(bindings, targets, split, rng, dims)
+            scores.append(tuning.r2(model, bindings, targets, split))
             progress(1 / (len(schemes) * seeds))
-        roles = int(bindings.roles.max()) + 1
-        rows.append(Row(full_name(scheme.labeler), _mean(scores), roles, float(np.mean(rare))))
+        rare = float(np.mean([_rare_share(bindings, split) for split in splits]))
+        rows.append(Row(full_name(scheme.labeler), _mean(scores), len(bindings.role_names), rare))
     return Probe(_ranked(rows), len(values), int(groups.max()) + 1, seeds)
 
 
@@ -158,50 +150,10 @@ def _labelers(choice: Any) -> list[Any]:
     return list(choice) if isinstance(choice, list | tuple) else [choice]
 
 
-def _select(values: Sequence[Any], structure: Any, selection: Selection) -> tuple[list[int], Array]:
-    """The indices of the wanted values, and for each a number that only its copies share."""
-    kept, groups = [], []
-    numbers: dict[Any, int] = {}
-    for index, value in enumerate(values):
-        symbols = tuple(map(tuple, flatten(structure, value)))
-        if selection.wants(len(symbols)):
-            kept.append(index)
-            groups.append(numbers.setdefault(symbols, len(numbers)))
-    if len(numbers) < _FEWEST_DISTINCT:
-        raise CtprError(
-            f"a probe needs at least {_FEWEST_DISTINCT} different structures, so that some can be "
-            f"held out, and there are {len(numbers)}"
-        )
-    return kept, np.array(groups)
-
-
-def _bind(scheme: Scheme, values: Sequence[Any]) -> Bindings:
-    filler_rows: dict[str, int] = {}
-    role_rows: dict[str, int] = {}
-    fillers, roles, sizes = [], [], []
-    for value in values:
-        symbols = flatten(scheme.structure, value)
-        fillers += [filler_rows.setdefault(label, len(filler_rows)) for label, _ in symbols]
-        roles += [
-            role_rows.setdefault(at, len(role_rows)) for at in position_labels(scheme, symbols)
-        ]
-        sizes.append(len(symbols))
-    return Bindings(np.array(fillers), np.array(roles), np.array(sizes))
-
-
-def _split(groups: Array, rng: np.random.Generator) -> Split:
-    distinct = int(groups.max()) + 1
-    places, held = rng.permutation(distinct)[groups], round(_HELD_OUT * distinct)
-    return Split(
-        training=np.flatnonzero(places >= 2 * held),
-        validation=np.flatnonzero((places >= held) & (places < 2 * held)),
-        test=np.flatnonzero(places < held),
-    )
-
-
-def _rare_share(pooled: Bindings, test: Array) -> float:
-    is_test = np.repeat(np.isin(np.arange(len(pooled.sizes)), test), pooled.sizes)
-    return float(np.mean(((pooled.fillers == RARE) | (pooled.roles == RARE))[is_test]))
+def _rare_share(bindings: Bindings, split: Split) -> float:
+    counts, test = bindings.take(split.training).counts(), bindings.take(split.test)
+    fewest = np.minimum(counts.sum(axis=1)[test.roles], counts.sum(axis=0)[test.fillers])
+    return float(np.sum(fewest < _RARE) / max(len(fewest), 1))
 
 
 def _mean(scores: Sequence[float]) -> Estimate:

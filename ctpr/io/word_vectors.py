@@ -4,11 +4,11 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from io import TextIOWrapper
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -37,16 +37,42 @@ class _Row(NamedTuple):
     """What is odd about the row."""
 
 
-def look_up(vectors: Any, labels: set[str]) -> dict[str, Array]:
-    """The unit vectors of those labels that a mapping or a file has."""
+def checked_vector(label: str, numbers: Any) -> Array:
+    """In float32, so that a vector gives one filler from a text or a binary file."""
+    if hasattr(numbers, "detach"):  # torch, which need not be imported to be recognised
+        numbers = numbers.detach().cpu().float()
+    try:
+        with np.errstate(over="ignore"):
+            vector = np.asarray(numbers, np.float32)
+    except (TypeError, ValueError):
+        raise VocabularyError(f"the vector of {quoted(label)} is not made of numbers") from None
+    if vector.ndim != 1:
+        raise VocabularyError(f"the vector of {quoted(label)} has shape {vector.shape}")
+    if not np.isfinite(vector).all():
+        raise VocabularyError(f"the vector of {quoted(label)} has a NaN or an infinity")
+    return vector
+
+
+def unit_vector(label: str, numbers: Any) -> Array:
+    vector = checked_vector(label, numbers).astype(np.float64)
+    if not vector.any():
+        raise VocabularyError(f"the vector of {quoted(label)} is zero")
+    return frozen((vector / np.linalg.norm(vector)).astype(np.float32))
+
+
+Convert: TypeAlias = Callable[[str, Any], Array]
+
+
+def look_up(vectors: Any, labels: set[str], convert: Convert = unit_vector) -> dict[str, Array]:
+    """The vectors, by default of unit length, of those labels that a mapping or a file has."""
     if isinstance(vectors, str | os.PathLike):
-        return _read(Path(vectors), {utf8(label): label for label in labels})
+        return _read(Path(vectors), {utf8(label): label for label in labels}, convert)
     if _is_matrix(vectors):
         raise VocabularyError(
             "the vectors do not say which label each row is for. Pass a mapping from labels, such "
             "as dict(zip(words, embedding.weight)), or the path of a file"
         )
-    return {label: unit_vector(label, vectors[label]) for label in labels if label in vectors}
+    return {label: convert(label, vectors[label]) for label in labels if label in vectors}
 
 
 def _is_matrix(vectors: Any) -> bool:
@@ -55,13 +81,15 @@ def _is_matrix(vectors: Any) -> bool:
     return is_array or isinstance(vectors, list | tuple) or not hasattr(vectors, "__getitem__")
 
 
-def _read(path: Path, wanted: Mapping[bytes, str]) -> dict[str, Array]:
+def _read(path: Path, wanted: Mapping[bytes, str], convert: Convert) -> dict[str, Array]:
     rows = _binary_rows if format_suffix(path) == ".bin" else _text_rows
     with open_bytes(path, str(path)) as raw:
-        return _keep(rows(raw), wanted, str(path))
+        return _keep(rows(raw), wanted, str(path), convert)
 
 
-def _keep(rows: Iterator[_Row], wanted: Mapping[bytes, str], name: str) -> dict[str, Array]:
+def _keep(
+    rows: Iterator[_Row], wanted: Mapping[bytes, str], name: str, convert: Convert
+) -> dict[str, Array]:
     """Odd rows are skipped with a warning, unless they are the rule or cost a label its vector."""
     kept: dict[str, Array] = {}
     doubts: dict[str, InputError] = {}  # by the label that an odd row starts with
@@ -72,7 +100,7 @@ def _keep(rows: Iterator[_Row], wanted: Mapping[bytes, str], name: str) -> dict[
         label = wanted.get(word)
         if label is not None and label not in kept and numbers is not None:
             try:
-                kept[label] = unit_vector(label, numbers)
+                kept[label] = convert(label, numbers)
             except VocabularyError as error:
                 raise InputError(str(error), line) from None
             continue
@@ -241,21 +269,3 @@ def _end_of_word(row: bytes, dim: int) -> int:
             if ((sizes == 0) | ((sizes > _USUAL_SIZES[0]) & (sizes < _USUAL_SIZES[1]))).all():
                 return space.start()
     return first
-
-
-def unit_vector(label: str, numbers: Any) -> Array:
-    if hasattr(numbers, "detach"):  # torch, which need not be imported to be recognised
-        numbers = numbers.detach().cpu().float()
-    try:
-        # Through float32, so that a vector gives one filler from a text or a binary file.
-        with np.errstate(over="ignore"):
-            vector = np.asarray(numbers, np.float32).astype(np.float64)
-    except (TypeError, ValueError):
-        raise VocabularyError(f"the vector of {quoted(label)} is not made of numbers") from None
-    if vector.ndim != 1:
-        raise VocabularyError(f"the vector of {quoted(label)} has shape {vector.shape}")
-    if not np.isfinite(vector).all():
-        raise VocabularyError(f"the vector of {quoted(label)} has a NaN or an infinity")
-    if not vector.any():
-        raise VocabularyError(f"the vector of {quoted(label)} is zero")
-    return frozen((vector / np.linalg.norm(vector)).astype(np.float32))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, logsigmoid
 
 from ctpr.codec import Codec
+from ctpr.encoding.codebook import AddressedCodebook
 from ctpr.errors import TensorError
 from ctpr.interfaces import Array
 from ctpr.torch.candidates import NO_GROUP, ROUNDS, Candidates, Offer, Walk
@@ -80,7 +81,10 @@ class Head(nn.Module):
             LimitError: A sentence has too many words.
         """
         walk = Walk(self._candidates, words)
-        anchors, book = self._anchors(states, walk.lengths), self.codec.codebook()
+        anchors, book = (
+            self._anchors(states, walk.lengths),
+            cast(AddressedCodebook, self.codec.codebook()),
+        )
         known = [book.tensor_of_any([(w, at) for at, w in each.items()]) for each in walk.words]
         # The empty sum keeps the graph whole, even if there is nothing to predict.
         zero = _wide(anchors[0][:0].sum())

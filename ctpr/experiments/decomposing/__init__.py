@@ -1,0 +1,1 @@
+"""Fits a tensor product representation to a network's vectors, and puts it to use."""

@@ -1,0 +1,235 @@
+"""A fitted model that stands in for a network's vectors, edits them and reads them."""
+
+import json
+import logging
+import zipfile
+import zlib
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy import sparse
+
+from ctpr._util.wording import counted
+from ctpr.encoding.arguments import item_of, iterate
+from ctpr.encoding.saving import codec_file
+from ctpr.encoding.scheme import Scheme
+from ctpr.encoding.vocabulary import Vocabulary
+from ctpr.errors import CtprError, InputError, StoreError, TensorError, quoted
+from ctpr.experiments.decomposing import reading
+from ctpr.experiments.decomposing.embeddings import checked_embeddings, converted
+from ctpr.experiments.decomposing.model import Sample
+from ctpr.experiments.decomposing.samples import Bindings
+from ctpr.interfaces import Array
+from ctpr.io.atomic import staged
+from ctpr.io.display import printable
+from ctpr.io.sources import PathLike
+from ctpr.reporting.plotting import figure
+
+FORMAT_VERSION = 1
+
+_READ_AT_ONCE = 1024  # vectors, each with a score for every filler
+_MOST_DRAWN = 40  # roles, whose names must stay legible
+_LONGEST_NAME = 24  # characters of a role's name in a picture
+
+
+@attrs.frozen(eq=False)
+class Weights:
+    """A vector is `mean + scale * (bias + flatten(Σ role ⊗ filler) @ mapping)`."""
+
+    roles: Array  # (role names + 1, role dimension): the last row is for any other name
+    fillers: Array  # (labels + 1, filler dimension), likewise
+    mapping: Array  # (role dimension, filler dimension, width)
+    bias: Array
+    mean: Array  # in the shape of one embedding
+    scale: Array
+    # The rest serves `read`.
+    reader: Array  # (role dimension × filler dimension, width)
+    slot_roles: Array
+    slot_uses: Array
+    pairs: Array  # (3, pairs that were fitted): the role, the filler and the count
+
+
+@attrs.frozen(eq=False, repr=False, slots=False)
+class Decomposition:
+    """A tensor product representation fitted to a network's vectors. `decompose` makes one."""
+
+    r2: float
+    """One minus the held-out squared error, over that of the fitted vectors' mean."""
+    withheld_r2: float | None
+    """The same, on the values that have a withheld pair."""
+    table_r2: float | None
+    """What a plain table, with a vector for each pair, gets on those values."""
+    withheld: frozenset[tuple[str, str]]
+    """The (role name, label) pairs that the fit never saw."""
+    _scheme: Scheme
+    _role_names: Sequence[str]
+    _labels: Sequence[str]
+    _weights: Weights
+    _like: Any
+    """An empty array or tensor of the embeddings' type."""
+
+    def __repr__(self) -> str:
+        roles, fillers = counted(len(self.roles), "role"), counted(len(self.fillers), "filler")
+        return f"<Decomposition of {fillers} and {roles}, R² {self.r2:.3f}>"
+
+    @cached_property
+    def fillers(self) -> dict[Any, Array]:
+        """The learned vector of each label."""
+        items = (item_of(self._scheme.structure, label) for label in self._labels)
+        return dict(zip(items, self._weights.fillers.copy(), strict=False))
+
+    @cached_property
+    def roles(self) -> dict[str, Array]:
+        """The learned vector of each role name. Roles that act alike have a high cosine."""
+        return dict(zip(self._role_names, self._weights.roles.copy(), strict=False))
+
+    def predict(self, values: Iterable[Any], like: Any = None) -> Any:
+        """The fit's vector for each value, in the network's own units.
+
+        A label or role that the fit never saw gets the vector that rare ones lean on, with a
+        warning. The result has the type and device of the fitted embeddings, or of `like`.
+        """
+        weights = self._weights
+        vectors = weights.mean + self._bound(values, weights.bias)
+        return converted(vectors, self._like if like is None else like)
+
+    def edit(self, embeddings: Any, old: Iterable[Any], new: Iterable[Any]) -> Any:
+        """Real vectors, with the bindings of the values `old` swapped for those of `new`.
+
+        Whatever the fit does not explain stays as it was. A torch tensor keeps its device, type
+        and gradient.
+        """
+        before, after = self._bound(old), self._bound(new)
+        if len(before) != len(after):
+            raise CtprError(f"there are {len(before):,} old values and {len(after):,} new ones")
+        array = self._checked(embeddings, len(before))
+        given = embeddings if hasattr(embeddings, "detach") else array
+        return given + converted((after - before).reshape(array.shape), given)
+
+    def read(self, embeddings: Any) -> list[Any]:
+        """The likeliest value in each vector, or None where its bindings make no value.
+
+        Raises:
+            CtprError: The labeler cannot be inverted.
+        """
+        reading.check_invertible(self._scheme)
+        weights, array, values = self._weights, self._checked(embeddings, None), []
+        names = [self._role_names[role] for role in weights.slot_roles]
+        for start in range(0, len(array), _READ_AT_ONCE):
+            some = array[start : start + _READ_AT_ONCE].reshape(-1, len(weights.bias))
+            vectors = (some - weights.mean.ravel()) / weights.scale - weights.bias
+            for row in self._slots.fill(vectors @ weights.reader.T):
+                named = [(names[slot], self._labels[row[slot]]) for slot in np.flatnonzero(row + 1)]
+                values.append(reading.value_of(self._scheme, named))
+        return values
+
+    def plot_roles(self, path: PathLike) -> None:
+        """Draw the cosines of the 40 commonest roles, in a .png, .svg or .pdf file."""
+        roles, _, counts = self._weights.pairs
+        drawn = np.sort(np.argsort(-np.bincount(roles, counts), kind="stable")[:_MOST_DRAWN])
+        vectors = self._weights.roles[drawn]
+        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-30)
+        names = [printable(self._role_names[role]) or '""' for role in drawn]
+        names = [n if len(n) <= _LONGEST_NAME else f"{n[: _LONGEST_NAME - 1]}…" for n in names]
+        side = 3.2 + 0.15 * len(names) + 0.07 * max(map(len, names))
+        with figure(Path(path), (side + 1, side)) as axes:
+            image = axes.imshow(vectors @ vectors.T, "RdBu_r", vmin=-1, vmax=1)
+            axes.set_xticks(range(len(names)), names, rotation=90)
+            axes.set_yticks(range(len(names)), names)
+            axes.set_title(f"Similarity of {len(names)} of {counted(len(self.roles), 'role')}")
+            axes.figure.colorbar(image, label="cosine", shrink=0.8)
+
+    def save(self, path: PathLike) -> None:
+        """Write one file, in numpy's .npz format, whatever its name. It holds no pickle."""
+        # A codec's description names the structure and the labeler, and must have some label.
+        scheme = attrs.evolve(self._scheme, vocabulary=Vocabulary({("", 0): 1}))
+        header = {
+            "decomposition_version": FORMAT_VERSION,
+            "codec": codec_file.to_data(scheme),
+            "scores": [self.r2, self.withheld_r2, self.table_r2],
+            "withheld": sorted(self.withheld),
+            "role_names": self._role_names,
+            "labels": self._labels,
+            "dtype": str(self._like.dtype) if isinstance(self._like, np.ndarray) else "float32",
+        }
+        text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+        with staged(Path(path)) as stage, stage.open("wb") as stream:
+            np.savez(stream, header=text, **attrs.asdict(self._weights, recurse=False))
+
+    @classmethod
+    def load(cls, path: PathLike, *, structure: Any = None, labeler: Any = None) -> "Decomposition":
+        """Read what `save` wrote. Pass the structure or the labeler if it is not installed.
+
+        Raises:
+            InputError: The file cannot be opened.
+            StoreError: It is damaged, or is from a later release.
+        """
+        try:
+            with Path(path).open("rb") as stream, np.load(stream, allow_pickle=False) as arrays:
+                header = json.loads(arrays["header"].tobytes())
+                if (version := header["decomposition_version"]) != FORMAT_VERSION:
+                    raise StoreError(f"{path}: its format version is {version}; upgrade ctpr")
+                weights = Weights(*(arrays[field.name] for field in attrs.fields(Weights)))
+            components = {"structure": structure, "labeler": labeler}
+            r2, withheld_r2, table_r2 = header["scores"]
+            withheld = frozenset((role, label) for role, label in header["withheld"])
+            scheme = codec_file.from_data(header["codec"], str(path), components)
+            names, labels, like = (
+                header["role_names"],
+                header["labels"],
+                np.empty(0, header["dtype"]),
+            )
+        except OSError as error:
+            raise InputError(error.strerror or str(error), path=str(path)) from None
+        except (*codec_file.MALFORMED, EOFError, zipfile.BadZipFile, zlib.error):
+            raise StoreError(f"{path}: this is not a decomposition, or it is damaged") from None
+        return cls(r2, withheld_r2, table_r2, withheld, scheme, names, labels, weights, like)
+
+    @cached_property
+    def _slots(self) -> reading.Slots:
+        weights = self._weights
+        counts = sparse.csr_array((weights.pairs[2], weights.pairs[:2]))
+        overlap = weights.reader @ weights.mapping.reshape(weights.reader.shape).T.astype(float)
+        tables = weights.roles, weights.fillers[: counts.shape[1]]
+        slots = weights.slot_roles, weights.slot_uses
+        return reading.Slots(tables, (overlap + overlap.T) / 2, slots, counts)
+
+    @cached_property
+    def _numbers(self) -> list[dict[str, int]]:
+        return [
+            {name: i for i, name in enumerate(each)} for each in (self._role_names, self._labels)
+        ]
+
+    def _bound(self, values: Iterable[Any], bias: Array | float = 0.0) -> Array:
+        """What each value's bindings add to a vector, in the network's units."""
+        scheme, weights = self._scheme, self._weights
+        bindings = Bindings.of(scheme, list(iterate(scheme.structure, values)))
+        roles = weights.roles[_rows(bindings.role_names, self._numbers[0], "role")]
+        fillers = weights.fillers[_rows(bindings.labels, self._numbers[1], "label")]
+        mapping = weights.mapping.reshape(-1, len(weights.bias))
+        vectors = np.empty((len(bindings.sizes), len(weights.bias)))
+        for rows, tensors in Sample(bindings, np.arange(len(vectors))).tensors(roles, fillers):
+            vectors[rows] = tensors @ mapping + bias
+        vectors *= weights.scale
+        return vectors.reshape(len(vectors), *weights.mean.shape)
+
+    def _checked(self, embeddings: Any, count: int | None) -> Array:
+        array, width = checked_embeddings(embeddings, count), len(self._weights.bias)
+        if (given := int(np.prod(array.shape[1:]))) != width:
+            raise TensorError(f"each embedding has {given:,} numbers, and the fit's have {width:,}")
+        return array
+
+
+def _rows(names: Sequence[str], known: dict[str, int], kind: str) -> list[int]:
+    """Those that are new get the last row."""
+    if new := [name for name in names if name not in known]:
+        logging.getLogger("ctpr").warning(
+            "the fit never saw %s, such as %s; each gets a common vector",
+            counted(len(new), kind),
+            quoted(new[0]),
+        )
+    return [known.get(name, -1) for name in names]
