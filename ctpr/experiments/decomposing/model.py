@@ -215,6 +215,9 @@ def _solve(
 
 def _principal_axes(basis: Array, slices: Array) -> tuple[Array, Array]:
     """The same product, from an orthonormal basis and orthogonal slices, strongest first."""
+    # A dimension whose slice has died can grow without bound, and must not dwarf the others.
+    scales = np.linalg.norm(basis, axis=0).clip(1)
+    basis, slices = basis / scales, slices * scales[:, None, None]
     squares, axes = np.linalg.eigh(_gram(basis.T.astype(float)))
     kept = squares > _NEGLIGIBLE * squares[-1]
     axes, lengths = axes[:, kept], np.sqrt(squares[kept])
