@@ -1,82 +1,30 @@
 """Asks which labeler's roles explain a network's vectors."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
-import attrs
 import numpy as np
 from scipy import stats
 
-from ctpr._util.wording import counted
 from ctpr.encoding.arguments import iterate
 from ctpr.encoding.scheme import Scheme
-from ctpr.errors import CtprError
+from ctpr.errors import CtprError, TensorError
 from ctpr.experiments.decomposing import samples, tuning
-from ctpr.experiments.decomposing.decompose import checked_dims
-from ctpr.experiments.decomposing.embeddings import Targets, checked_embeddings
+from ctpr.experiments.decomposing.decompose import checked_dims, decompose, pretrained
+from ctpr.experiments.decomposing.embeddings import Targets, checked_embeddings, opened
 from ctpr.experiments.decomposing.samples import Bindings, Split
 from ctpr.experiments.intervals import Estimate
-from ctpr.io.display import printable
-from ctpr.io.sources import PathLike
+from ctpr.experiments.probing_results import TIE, Probe, Row
+from ctpr.interfaces import Array
 from ctpr.jobs.selection import Selection
 from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
-from ctpr.reporting.plotting import figure
-from ctpr.reporting.spreadsheets import write_csv
 
-TIE = 0.001
-"""Scores this close differ by no more than the fit's noise."""
+__all__ = ["TIE", "Probe", "Row", "probe"]
 
 _RARE = 2  # occurrences in training, under which a label or role says little about itself
-
-
-@attrs.frozen
-class Row:
-    labeler: str
-    r2: Estimate
-    """The mean held-out R² over the seeds, with Student's 95% interval."""
-    roles: int
-    """How many different position labels the labeler gave."""
-    rare: float
-    """The share of held-out symbols whose label or role occurs under twice in training."""
-
-
-@attrs.frozen
-class Probe:
-    rows: list[Row]
-    """Best first. Among scores within `TIE` of each other, fewer roles come first."""
-    count: int
-    distinct: int
-    """How many of the `count` structures are different."""
-    seeds: int
-
-    def records(self) -> list[dict[str, Any]]:
-        """Flat rows, as in the CSV."""
-        return [
-            {"labeler": row.labeler, **row.r2.columns("r2"), "roles": row.roles, "rare": row.rare}
-            for row in self.rows
-        ]
-
-    def save(self, folder: PathLike) -> None:
-        """Write probe.csv and probe.png."""
-        write_csv(self.records(), Path(folder) / "probe.csv")
-        self.plot(Path(folder) / "probe.png")
-
-    def plot(self, path: PathLike) -> None:
-        """Draw the scores, in a file whose name ends in .png, .svg or .pdf."""
-        names = [printable(row.labeler) for row in self.rows]
-        size = (6 + 0.07 * max(map(len, names)), min(1.4 + 0.35 * len(names), 100))
-        scores, lows, highs = np.array([row.r2 for row in self.rows]).T
-        with figure(Path(path), size) as axes:
-            bars = axes.barh(range(len(names)), scores, 0.65, xerr=[scores - lows, highs - scores])
-            axes.bar_label(bars, [f"{score:.3f}" for score in scores], padding=4)
-            axes.set_yticks(range(len(names)), names)
-            axes.invert_yaxis()
-            axes.set_xlim(lows.min() - 0.15 if scores.min() < 0 else 0, 1.12)  # room for the labels
-            axes.set_xlabel(f"held-out R², with 95% intervals over {counted(self.seeds, 'seed')}")
-            axes.set_title(f"How well each labeler explains {self.count:,} vectors")
 
 
 def probe(
@@ -85,11 +33,14 @@ def probe(
     *,
     labeler: Any = None,
     structure: Any = "tree",
+    layers: bool = False,
+    vectors: Any = None,
     filler_dim: int | None = None,
     role_dim: int | None = None,
     seeds: int = 5,
     min_size: int | None = None,
     max_size: int | None = None,
+    model: bool = False,
     seed: int = 0,
     progress: Callable[[float], Any] = lambda _: None,
 ) -> Probe:
@@ -99,17 +50,21 @@ def probe(
 
     Args:
         values: The structures.
-        embeddings: A row for each, in order: an array, a torch tensor, or a .npy file's path.
+        embeddings: A row for each, in order: an array, a torch tensor, or a .npy file's path. Or a
+            stack of layers, (layers, values, width), which may also be a list.
         labeler: A name, an object, a list of them, or names joined by commas.
         structure: As for `Codec.fit`.
-        filler_dim, role_dim: The most dimensions that the fit may choose.
+        layers: Take the embeddings as a stack even if it has as many layers as there are values.
+        vectors, filler_dim, role_dim: As for `decompose`.
         seeds: How many times to fit, each with another split and start.
         min_size, max_size: Leave out values with fewer or more nodes, together with their rows.
+        model: Also fit the result's `model`, with the best labeler and layer.
         seed: Seeds the splits and the fits.
         progress: Called with each share of the work that is done.
 
     Returns:
-        A row for each labeler, best first. Copies of a value fall on the same side of a split.
+        A row for each labeler and layer, best first. Copies of a value fall on the same side of a
+        split. A layer whose vectors are all equal is left out, with a warning.
 
     Raises:
         TensorError: The embeddings have the wrong number of rows, are not finite, or are all equal.
@@ -122,24 +77,65 @@ def probe(
     structure = resolve("structure", structure)
     schemes = [Scheme.choose(structure=structure, labeler=each) for each in _labelers(labeler)]
     values = list(iterate(structure, values))
-    vectors = checked_embeddings(embeddings, len(values))
-    dims = checked_dims(role_dim, filler_dim, vectors[0].size if values else 0)
+    stack, widest = _checked_layers(embeddings, len(values), layers)
+    dims = checked_dims(role_dim, filler_dim, widest)
     kept, groups = samples.select(values, structure, Selection(min_size, max_size))
-    targets = Targets.of(vectors[kept] if len(kept) < len(values) else vectors).array
+    wanted = kept if len(kept) < len(values) else slice(None)  # a slice makes no copy
     values = [values[index] for index in kept]
     bound = [Bindings.of(scheme, values) for scheme in schemes]  # any refusal comes first
+    given = [pretrained(s, vectors, each) for s, each in zip(schemes, bound, strict=True)]
     splits = [samples.split(groups, np.random.default_rng([seed, index])) for index in range(seeds)]
-    rows = []
-    for scheme, bindings in zip(schemes, bound, strict=True):
+    share = 1 / (len(stack) * len(schemes) + 1)  # the last is for the control
+
+    def targets_of(layer: int | None) -> Array:
+        return Targets.of(checked_embeddings(stack[layer], None)[wanted]).array
+
+    def scores_of(which: int, targets: Array) -> Array:
         scores = []
         for index, split in enumerate(splits):
             rng = np.random.default_rng([seed, index, 1])
-            model = tuning.fit(bindings, targets, split, rng, dims)
-            scores.append(tuning.r2(model, bindings, targets, split))
-            progress(1 / (len(schemes) * seeds))
-        rare = float(np.mean([_rare_share(bindings, split) for split in splits]))
-        rows.append(Row(full_name(scheme.labeler), _mean(scores), len(bindings.role_names), rare))
-    return Probe(_ranked(rows), len(values), int(groups.max()) + 1, seeds)
+            fit = tuning.fit(bound[which], targets, split, rng, dims, given[which])
+            scores.append(tuning.r2(fit, bound[which], targets, split))
+            progress(share / seeds)
+        return np.array(scores)
+
+    found = []  # each row, with its labeler's index and its scores
+    for layer in stack:
+        try:
+            targets = targets_of(layer)
+        except TensorError:
+            if not found and layer == [*stack][-1]:
+                raise
+            logging.getLogger("ctpr").warning("left out layer %d: its rows are all the same", layer)
+            progress(share * len(schemes))
+            continue
+        for which, (scheme, bindings) in enumerate(zip(schemes, bound, strict=True)):
+            scores, name = scores_of(which, targets), full_name(scheme.labeler)
+            rare = float(np.mean([_rare_share(bindings, split) for split in splits]))
+            row = Row(name, _mean(scores), len(bindings.role_names), rare, layer)
+            found.append((row, which, scores))
+        del targets
+
+    (best, which, scores), *others = found = _ranked(found)
+    # Nadeau and Bengio (2003): the splits overlap, so more seeds cannot remove all the doubt.
+    overlap = len(splits[0].test) / len(splits[0].fitted)
+    leads = (_mean(scores - each, overlap) for row, _, each in others if row.layer == best.layer)
+    dealt = np.random.default_rng(seed).permutation(len(values))
+    shuffled, fitted = _mean(scores_of(which, targets_of(best.layer)[dealt])), None
+    if model:
+        array = stack[best.layer]
+        fitted = decompose(
+            values,
+            (array if hasattr(array, "detach") else np.asarray(array))[wanted],
+            structure=structure,
+            labeler=schemes[which].labeler,
+            vectors=vectors,
+            filler_dim=filler_dim,
+            role_dim=role_dim,
+            seed=seed,
+        )
+    rows, distinct = [row for row, _, _ in found], int(groups.max()) + 1
+    return Probe(rows, len(values), distinct, seeds, shuffled, next(leads, None), fitted)
 
 
 def _labelers(choice: Any) -> list[Any]:
@@ -150,24 +146,46 @@ def _labelers(choice: Any) -> list[Any]:
     return list(choice) if isinstance(choice, list | tuple) else [choice]
 
 
+def _checked_layers(given: Any, count: int, is_stack: bool) -> tuple[dict[int | None, Any], int]:
+    """The layers by number, not copied, or plain embeddings under None; and the greatest width."""
+    name, given = opened(given)
+    if isinstance(given, list | tuple) and given:
+        shape = (len(given), *getattr(given[0], "shape", ()))
+    else:
+        shape = tuple(getattr(given, "shape", ()))
+    stack: dict[int | None, Any] = {None: given}
+    if is_stack or (len(shape) > 2 and shape[1] == count != shape[0] > 0):
+        if not (shape and shape[0]):
+            raise TensorError(f"{name}: the shape must be (layers, {count}, length)")
+        stack = dict(enumerate(given))
+    widest = 0
+    for index, layer in stack.items():
+        array = checked_embeddings(
+            layer, count, name if index is None else f"{name}, layer {index}"
+        )
+        widest = max(widest, math.prod(array.shape[1:]))
+    return stack, widest
+
+
 def _rare_share(bindings: Bindings, split: Split) -> float:
     counts, test = bindings.take(split.training).counts(), bindings.take(split.test)
     fewest = np.minimum(counts.sum(axis=1)[test.roles], counts.sum(axis=0)[test.fillers])
     return float(np.sum(fewest < _RARE) / max(len(fewest), 1))
 
 
-def _mean(scores: Sequence[float]) -> Estimate:
+def _mean(scores: Array, overlap: float = 0) -> Estimate:
     """With Student's interval. Unlike a share, R² has no lower bound."""
     mean, count = float(np.mean(scores)), len(scores)
-    margin = float(stats.t.ppf(0.975, count - 1) * np.std(scores, ddof=1)) / math.sqrt(count)
-    return Estimate(mean, mean - margin, min(mean + margin, 1.0))
+    error = np.std(scores, ddof=1) * math.sqrt(1 / count + overlap)
+    margin = float(stats.t.ppf(0.975, count - 1) * error)
+    return Estimate(mean, mean - margin, min(mean + margin, max(mean, 1.0)))
 
 
-def _ranked(rows: Sequence[Row]) -> list[Row]:
+def _ranked(found: Sequence[tuple[Row, int, Array]]) -> list[tuple[Row, int, Array]]:
     """A labeler that refines another can match it, so a tie goes to the one with fewer roles."""
-    waiting, ranked = sorted(rows, key=lambda row: -row.r2.value), []
+    waiting, ranked = sorted(found, key=lambda each: -each[0].r2.value), []
     while waiting:
-        tied = [row for row in waiting if waiting[0].r2.value - row.r2.value <= TIE]
-        ranked.append(min(tied, key=lambda row: row.roles))
-        waiting.remove(ranked[-1])
+        rows = [row for row, _, _ in waiting]
+        tied = [row.roles for row in rows if rows[0].r2.value - row.r2.value <= TIE]
+        ranked.append(waiting.pop(tied.index(min(tied))))
     return ranked

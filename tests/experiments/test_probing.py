@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from ctpr.errors import CtprError
-from ctpr.experiments import probe
+from ctpr.experiments import Decomposition, probe
+from ctpr.experiments.decomposing.model import _principal_axes
 
 # Written apart from the labelers, so that these check them too.
 ROLES = {
@@ -102,9 +103,86 @@ def test_an_outside_labeler():
     assert [(row.labeler, row.roles) for row in rows] == [("parity", 2), ("bag", 1)]
 
 
+def test_a_dead_dimension_that_runs_away_costs_the_fit_no_others():
+    scales = np.array([1, 1, 1e6], np.float32)
+    slices = np.random.default_rng(0).standard_normal((3, 2, 5), np.float32)
+    turned = _principal_axes(np.diag(scales), slices / scales[:, None, None])
+    assert np.allclose(np.tensordot(*turned, 1), slices, atol=1e-4)
+
+
+STACK = np.stack([np.ones_like(VECTORS), planted(SEQUENCES, "bag"), VECTORS])
+
+
+@pytest.mark.slow
+def test_each_layer_gets_its_own_scores(caplog, tmp_path):
+    shares = []
+    found = probe(SEQUENCES, STACK, labeler="bag,from-left", progress=shares.append, **QUICK)
+    good = {(row.layer, row.labeler): row.r2.value > 0.95 for row in found.rows}
+    assert good == {
+        (1, "bag"): True,
+        (1, "from-left"): True,
+        (2, "bag"): False,
+        (2, "from-left"): True,
+    }
+    assert "left out layer 0" in caplog.text
+    assert sum(shares) == pytest.approx(1)
+    assert [row.r2.value for row in found.rows if (row.layer, row.labeler) == (2, "bag")] == [
+        score(SEQUENCES, VECTORS, "bag")
+    ]
+    pytest.importorskip("matplotlib")
+    found.plot(tmp_path / "layers.svg")
+    assert "shuffled rows" in (tmp_path / "layers.svg").read_text(encoding="utf-8")
+
+
+def test_layers_may_be_tensors_of_any_widths():
+    torch = pytest.importorskip("torch")
+    layers = (torch.randn(300, 3), torch.tensor(STACK[1], requires_grad=True).bfloat16())
+    found = probe(SEQUENCES, layers, labeler="bag", model=True, **QUICK)
+    assert [row.layer for row in found.rows] == [1, 0]
+    assert torch.allclose(found.model.predict(SEQUENCES), layers[1], atol=0.5)
+
+
+def test_as_many_layers_as_values_need_the_flag():
+    sequences = [[a, b] for a in "abcd" for b in "vwxyz"]
+    cube = np.zeros((20, 20, 2))
+    cube[3] = np.random.default_rng(0).normal(size=(20, 2))
+    for layers, wanted in [(False, None), (True, 3)]:
+        [row] = probe(sequences, cube, labeler="bag", layers=layers, **QUICK).rows
+        assert row.layer == wanted
+
+
+@pytest.mark.slow
+def test_a_real_lead_holds_and_shuffled_rows_explain_nothing():
+    found = probe(SEQUENCES, VECTORS, labeler="bag,from-left", **QUICK | {"seeds": 3})
+    assert found.lead.value == pytest.approx(found.rows[0].r2.value - found.rows[1].r2.value)
+    assert found.lead_holds
+    assert abs(found.shuffled.value) < 0.1
+
+
+def test_the_lead_is_paired_and_a_tie_does_not_hold():
+    noisy = STACK[1] + np.random.default_rng(0).normal(size=VECTORS.shape) * STACK[1].std()
+    found = probe(SEQUENCES, noisy, labeler=["bag", "bag"], **QUICK)
+    best = found.rows[0].r2
+    assert found.lead.high - found.lead.low < 0.001 < 0.05 < best.high - best.low
+    assert not found.lead_holds
+
+
+def test_vectors_explain_labels_that_occur_once():
+    inputs = np.random.default_rng(0).normal(size=(300, 4))
+    sequences = [[f"word{index}"] for index in range(300)]
+    vectors = {word: row for [word], row in zip(sequences, inputs, strict=True)}
+    [row] = probe(sequences, inputs, vectors=vectors, **QUICK).rows
+    assert score(sequences, inputs) < 0.1 < 0.95 < row.r2.value
+
+
 @pytest.mark.parametrize(
     ("vectors", "settings", "message"),
     [
+        ([VECTORS, VECTORS[1:]], {}, "layer 1: 299 rows for 300"),
+        ([VECTORS, VECTORS * np.nan], {}, "layer 1: row 0 .* NaN"),
+        (np.ones((2, 300, 8)), {}, "all the same"),
+        (VECTORS, {"layers": True}, "layer 0: the shape is"),
+        ([], {"layers": True}, "the shape must be"),
         (VECTORS[1:], {}, "299 rows for 300 structures"),
         (np.vstack([VECTORS[1:], [np.nan] * 8]), {}, "row 299 .* NaN"),
         (np.vstack([[np.inf] * 8, VECTORS[1:]]), {}, "row 0 .* infinity"),
@@ -148,6 +226,28 @@ def test_json_needs_no_matplotlib(run, tmp_path, monkeypatch):
     assert "no plot" in result.stderr
     with (tmp_path / "out/probe.csv").open(encoding="utf-8-sig") as table:
         assert [row["labeler"] for row in csv.DictReader(table)] == ["from-left", "bag"]
+
+
+@pytest.mark.slow
+def test_the_command_takes_layers_and_saves_the_best_model(run, tmp_path):
+    np.save("stack.npy", STACK[::2])
+    result = run("--json", "--min-size", 2, "--save-model", "best.npz", embeddings="stack.npy")
+    found = json.loads(result.stdout)
+    assert [(row["labeler"], row["layer"]) for row in found["rows"]] == [
+        ("from-left", 1),
+        ("bag", 1),
+    ]
+    assert found["lead"][0] > 0.3 > abs(found["shuffled"][0])
+    assert np.allclose(Decomposition.load("best.npz").predict(SEQUENCES[:1]), VECTORS[:1], atol=0.5)
+
+
+def test_the_model_may_replace_nothing_else(run, tmp_path):
+    (tmp_path / "glove.txt").write_text("x 1 2\n")
+    for name in ["states.npy", "digits.txt", "glove.txt"]:
+        assert "damage" in run("--vectors", "glove.txt", "--save-model", name, status=2).stderr
+    for name in [".", "-", "probe", "probe/probe.csv"]:
+        assert "of its own" in run("--save-model", name, status=2).stderr
+    assert "has a vector" in run("--vectors", "glove.txt", status=2).stderr
 
 
 def test_the_command_refuses_bad_files(run, cli, tmp_path):

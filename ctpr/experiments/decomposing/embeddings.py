@@ -10,16 +10,21 @@ from ctpr._util.wording import counted
 from ctpr.errors import InputError, TensorError
 from ctpr.interfaces import Array
 
+_NAME = "the embeddings"
 _ROWS_AT_ONCE = 1024  # of which a float64 copy is small
 
 
-def checked_embeddings(embeddings: Any, count: int | None) -> Array:
-    """A finite array with `count` rows, from an array, a torch tensor or a .npy file's path."""
-    name = "the embeddings"
+def opened(embeddings: Any, name: str = _NAME) -> tuple[str, Any]:
+    """What to call the embeddings, and the embeddings themselves in place of a path."""
     if isinstance(embeddings, str | os.PathLike):
-        name = os.fspath(embeddings)
-        embeddings = _read(name)
-    elif hasattr(embeddings, "detach"):  # torch, which need not be imported to be recognised
+        return os.fspath(embeddings), _read(os.fspath(embeddings))
+    return name, embeddings
+
+
+def checked_embeddings(embeddings: Any, count: int | None, name: str = _NAME) -> Array:
+    """A finite array with `count` rows, from an array, a torch tensor or a .npy file's path."""
+    name, embeddings = opened(embeddings, name)
+    if hasattr(embeddings, "detach"):  # torch, which need not be imported to be recognised
         embeddings = embeddings.detach().cpu()
         if embeddings.is_floating_point() and embeddings.element_size() < 4:
             embeddings = embeddings.float()  # numpy has no bfloat16
