@@ -12,6 +12,7 @@ from functools import cached_property
 
 import commands
 import corpora
+import decomposing
 import numpy as np
 import predictions
 from addressed import clean_tensors
@@ -31,7 +32,7 @@ SECTIONS = (
     *("noise", "speed", "starved", "unseen", "distorted", "first", "peer", "memory"),
     *("predictions", "addressed"),
 )
-ON_REQUEST = ("workers", "parsers")  # one needs two idle cores, and the other downloads and trains
+ON_REQUEST = ("workers", "parsers", "decomposing")  # one needs two idle cores; the others download
 
 CORPORA = {  # the path in the data folder, the format and the structure
     "UD": ("ud", "conllu", "dependency"),
@@ -268,6 +269,12 @@ class Benchmark:
     def addressed(self):
         """Clean tensors under `spans` and `arcs` at 48×192, fitted on the other half"""
         clean_tensors(self.treebank, self.data / "ud", self.scaled(1000), self.verified)
+
+    def decomposing(self):
+        """`decompose` on MiniLM's embeddings of sentences as a bag, and on planted vectors"""
+        decomposing.against_ridge(self.treebank, self.scaled(2000))
+        decomposing.planted()
+        decomposing.peak_memory(self.scaled(100_000))
 
     def parsers(self):
         """Head against ordinary parsers. With --share, a second run only decodes"""
