@@ -81,7 +81,7 @@ class Chart(nn.Module):
 
     def scores(self, states):
         starts, ends, logits = self.logits(states)
-        size = states.shape[1] + 1
+        starts, ends, size = starts.numpy(), ends.numpy(), states.shape[1] + 1
         gains, best = np.zeros((size, size)), np.zeros((size, size), int)
         gains[starts, ends] = 0.5 - logits[0].softmax(-1)[:, 0].numpy()
         best[starts, ends] = logits[0, :, 1:].argmax(-1).numpy() + 1
