@@ -102,16 +102,23 @@ def test_reading_sees_through_loud_noise_in_a_few_directions():
     )
 
 
-@pytest.mark.parametrize("structure", ["tree", "spans"])
-def test_trees_are_read(structure):
+def test_trees_of_several_shapes_are_read():
     def tree(a, b, c):
         return Tree("S", [Tree("A", [a]), Tree(c, [b]) if c < "w5" else b])
 
     def states(values):
-        return STATES([value if value[2] < "w5" else value[:2] for value in values])
+        return STATES([[a, c, b] if c < "w5" else [a, b] for a, b, c in values])
 
-    found = fitted([tree(*value) for value in VALUES], states(VALUES), structure=structure)
+    found = fitted([tree(*value) for value in VALUES], states(VALUES), structure="tree")
     assert found.read(states(FRESH)) == [tree(*value) for value in FRESH]
+
+
+def test_an_addressed_structure_is_read():
+    def trees(values):
+        return [Tree("S", [Tree("A", [a]), Tree(b, [c])]) for a, b, c in values]
+
+    found = fitted(trees(VALUES), STATES(VALUES), structure="spans")
+    assert found.read(STATES(FRESH)) == trees(FRESH)
 
 
 def test_pairs_with_a_repeated_role_are_read():

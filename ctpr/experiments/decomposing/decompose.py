@@ -77,7 +77,9 @@ def decompose(
         split, others, withheld = samples.split_withholding(bindings, groups, withhold, rng)
     else:
         split, withheld = samples.split(groups, rng), frozenset()
-    model = tuning.fit(bindings, targets.array, split, rng, dims, given, penalty == "l21")
+    model = tuning.fit(
+        bindings, targets.array, split, rng, dims, given, penalty == "l21", smallest=True
+    )
     r2, withheld_r2, table_r2 = tuning.r2(model, bindings, targets.array, split), None, None
     if withhold:
         table, scored = bindings.as_table(), split._replace(test=others)

@@ -113,6 +113,8 @@ class Decomposition:
     def read(self, embeddings: Any) -> list[Any]:
         """The likeliest value in each vector, or None where its bindings make no value.
 
+        It is a guess: roles that are rare, or that only ever occur together, can be confused.
+
         Raises:
             CtprError: The labeler cannot be inverted.
         """

@@ -9,7 +9,7 @@ two of the three factors, the third is the solution of a linear system.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import attrs
@@ -23,7 +23,7 @@ ROLES, FILLERS = 0, 1
 """The two sides of a binding, which are also the first two axes of the mapping."""
 
 _CHUNK_SYMBOLS, _LEAST_SIZE = 2**15, 8  # so at most 4,096 tensors are held at once
-_ITERATIONS = 4  # of conjugate gradients: the other factors will move before more would pay
+_ITERATIONS = 3  # of conjugate gradients: the other factors will move before more would pay
 _NEGLIGIBLE = 1e-9  # a share of the largest squared length that float32 cannot resolve
 _HEAVIEST = 1e3  # the most that L2,1 multiplies the penalty of a weak dimension
 
@@ -73,8 +73,9 @@ class Sample:
         counts = self._bindings.take(self.rows).counts()
         return counts, counts.T
 
-    def mean_tensor(self, side: int, table: Array, others: Array) -> Array:
-        return ((self.counts[side] @ others).T @ table).ravel() / len(self.rows)
+    def mean_binder(self, side: int, others: Array) -> Array:
+        """The matrix that takes this side's table to the mean of the tensors."""
+        return (self.counts[side] @ others).T / len(self.rows)
 
     def tensors(self, roles: Array, fillers: Array) -> Iterator[tuple[Array, Array]]:
         """For each chunk, its values' indices and their flat tensors."""
@@ -123,7 +124,7 @@ class Model:
     def with_best_mapping(self, sample: Sample, targets: Array) -> "Model":
         """By ridge regression on the tensors."""
         roles, fillers = self.table(ROLES), self.table(FILLERS)
-        mean = sample.mean_tensor(FILLERS, fillers, roles)
+        mean = (sample.mean_binder(FILLERS, roles) @ fillers).ravel()
         gram = np.zeros((len(mean), len(mean)))
         moments, total = np.zeros((len(mean), len(self.bias))), np.zeros(len(self.bias))
         for rows, tensors in sample.tensors(roles, fillers):
@@ -157,12 +158,15 @@ class Model:
         penalty = _gram(slices * np.sqrt(np.moveaxis(self._penalties(), side, 0))[..., None])
         there_and_back = [flat @ flat.T] if len(flat) < 2 * flat.shape[1] else [flat, flat.T]
 
+        mean_binder = sample.mean_binder(side, others)
+        binder_of = lru_cache(1)(lambda chunk: chunk.binder(side, others))  # often the only one
+
         def slope(basis: Array, with_targets: bool = False) -> Array:
             """Half the gradient of the loss. Without the targets, it is linear in the basis."""
             table = features.table(basis)
-            mean, by_table = sample.mean_tensor(side, table, others), np.zeros_like(table)
+            mean, by_table = (mean_binder @ table).ravel(), np.zeros_like(table)
             for chunk in sample.chunks:
-                binder = chunk.binder(side, others)
+                binder = binder_of(chunk)
                 by_tensor = (binder @ table).reshape(len(chunk.rows), -1) - mean
                 for matrix in there_and_back:
                     by_tensor = by_tensor @ matrix
@@ -203,7 +207,7 @@ def _solve(
     solution, direction, last = np.zeros_like(residual), np.zeros_like(residual), 1.0
     for _ in range(_ITERATIONS):
         step = precondition(residual)
-        size = np.vdot(residual, step)
+        size = float(np.vdot(residual, step))
         direction = step + size / last * direction
         change = matrix(direction)
         if not (size > 0 and (bend := np.vdot(direction, change)) > 0):

@@ -33,8 +33,9 @@ def fit(
     dims: tuple[int | None, int | None] = (None, None),
     vectors: Mapping[str, Array] | None = None,
     l21: bool = False,
+    smallest: bool = False,
 ) -> Model:
-    """Climb to the best model on the validation set, make it small, and fit it on both sets.
+    """Climb to the best model on the validation set, and then fit it on both sets.
 
     Args:
         bindings: The values.
@@ -44,6 +45,7 @@ def fit(
         dims: The most dimensions for a role and for a filler.
         vectors: Pretrained vectors. A label that has one gets a linear map of it as its filler.
         l21: Whether the penalty is L2,1 over the dimensions, or else L2.
+        smallest: Whether to look for the fewest dimensions, which hardly change the score.
     """
     with one_thread:
         tuner = _Tuner(bindings, targets, split, rng, dims)
@@ -51,8 +53,9 @@ def fit(
         roles = Features(np.ones((count, 1), np.float32), np.full(count, count > 1, np.float32))
         tuner.start((roles, _filler_features(bindings, vectors or {})), l21)
         tuner.climb()
-        for side in (FILLERS, ROLES):
-            tuner.trim(side)
+        if smallest:
+            tuner.trim(FILLERS)
+            tuner.trim(ROLES)
         model, everything = tuner.best, Sample(bindings, split.fitted)
         for _ in range(_LAST_ROUNDS):
             model = model.improved(everything, targets)
@@ -124,7 +127,7 @@ class _Tuner:
             while waiting:
                 side, move = waiting.popleft()
                 if failed_on.get(move) is not self.best and (trial := move()):
-                    model, error = self._settled(trial, side)
+                    model, error = self._settled(trial, side, self._least)
                     if error + self._margin < self._least:
                         self.best, self._least = model, error
                         waiting.append((side, move))
@@ -147,13 +150,16 @@ class _Tuner:
     def _margin(self) -> float:
         return _SAME_SHARE * self._least + _SAME_R2 * self._spread
 
-    def _settled(self, model: Model, side: int) -> tuple[Model, float]:
-        """The model after rounds that begin with this side, and its error."""
-        error = np.inf
-        for _ in range(_MOST_ROUNDS):
+    def _settled(self, model: Model, side: int, error: float = np.inf) -> tuple[Model, float]:
+        """The model and its error, after rounds that begin with this side.
+
+        They end when they gain little, or too little to catch up with the best model.
+        """
+        for left in reversed(range(_MOST_ROUNDS)):
             model = model.improved(self._training, self._targets, side)
             last, error = error, model.error(self._validation, self._targets)
-            if last - error < _SETTLED * error + _SAME_R2 * self._spread / _STEP:
+            little = _SETTLED * error + _SAME_R2 * self._spread / _STEP
+            if last - error < max(little, (error - self._least) / (left + 1)):
                 break
         return model, error
 
