@@ -99,7 +99,7 @@ def probe(
             progress(share / seeds)
         return np.array(scores)
 
-    found = []  # each row, with its labeler's index and its scores
+    found: list[tuple[Row, int, Array]] = []  # with the labeler's index and the scores
     for layer in stack:
         try:
             targets = targets_of(layer)
