@@ -5,12 +5,10 @@ import warnings
 from collections.abc import Iterable
 from typing import Any, Self
 
-import attrs
 import numpy as np
 
 from ctpr.codec import Codec
-from ctpr.encoding.symbols import flatten
-from ctpr.encoding.vocabulary import Vocabulary, check_labels
+from ctpr.encoding.fitting import covering
 from ctpr.errors import StructureError, TensorError, VocabularyError, quoted
 from ctpr.extras import require
 from ctpr.interfaces import (
@@ -23,7 +21,6 @@ from ctpr.interfaces import (
     Sampler,
     Structure,
 )
-from ctpr.io.word_vectors import look_up
 
 require("sklearn", "sklearn")
 
@@ -95,22 +92,8 @@ class TensorVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         try:
             tensors = self.codec_.encode_batch(values)
         except VocabularyError:
-            tensors = self._codec_for(values).encode_batch(values)
+            tensors = Codec(covering(self.codec_.scheme, values, self.vectors)).encode_batch(values)
         return tensors.reshape(len(values), self._width)
-
-    def _codec_for(self, values: list[Any]) -> Codec:
-        """Like `codec_`, but with just these values' labels, so that no other filler is made."""
-        labels: set[str] = set()
-        for value in values:
-            symbols = flatten(self.codec_.structure, value)
-            check_labels(symbols)
-            labels.update(label for label, _ in symbols)
-        known = self.codec_.vocabulary
-        vectors = {label: known.vectors[label] for label in labels & known.vectors.keys()}
-        if self.vectors is not None:
-            vectors |= look_up(self.vectors, {label for label in labels if label not in known})
-        vocabulary = Vocabulary({(label, 0): 1 for label in labels}, vectors)
-        return Codec(attrs.evolve(self.codec_.scheme, vocabulary=vocabulary))
 
     def inverse_transform(self, X: Any) -> list[Any]:
         """Decode rows with `codec_`, and warn of how many are not verified.

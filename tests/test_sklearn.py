@@ -166,3 +166,10 @@ def test_the_extra_is_optional():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install ".[sklearn]"' in done.stderr.splitlines()[-1]
+
+
+def test_an_unseen_integer_gets_its_pretrained_vector():
+    vectors = dict(enumerate(np.random.default_rng(0).normal(size=(10, 8))))
+    vectorizer = TensorVectorizer("sequence", vectors=vectors).fit([[1, 2, 3]])
+    expected = ctpr.Codec.fit([[7]], "sequence", vectors=vectors).encode([7])
+    assert np.allclose(vectorizer.transform([[7]])[0], expected.ravel())

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from ctpr.cli import coding, inspecting, probing, scoring, studies
+from ctpr.cli import coding, inspecting, probing, scoring, searching, studies
 from ctpr.cli.groups import with_groups
 from ctpr.cli.terminal import LogHandler, guarded
 
@@ -32,7 +32,7 @@ _COMMANDS: list[tuple[Callable[..., None], str]] = [
     (scoring.score, "score gold.mrg predicted.mrg --json"),
     (inspecting.show, "show corpus.zarr 0 -o tree.png"),
     (inspecting.query, "query corpus.zarr 0 1.0"),
-    (inspecting.similar, "similar corpus.zarr 0 -k 5"),
+    (searching.similar, "similar corpus.zarr 0 -k 5"),
     (studies.plan, "plan corpus/ --exact 0.99"),
     (studies.ablate, "ablate corpus/ --hasher shake256,crc32 -o ablation/"),
     (

@@ -143,9 +143,14 @@ def values(
     What was left out is reported after the last.
     """
     # The dimensions are not chosen yet, so the role scheme has no say.
-    codec, empty = blank_codec(sources, {"role_dim": 1, **settings, "roles": "hashed"}), True
+    codec = blank_codec(sources, {"role_dim": 1, **settings, "roles": "hashed"})
+    return values_for(codec, sources, reading)
+
+
+def values_for(codec: Codec, sources: Sequence[Source], reading: InputOptions) -> Iterator[Any]:
+    """As `values`, for a codec's structure and labeler. Their labels may be new to it."""
     selection = Selection(reading.min_size, reading.max_size, reading.skip_bad)
-    omissions = Omissions()
+    omissions, empty = Omissions(), True
     for source in sources:
         for item in usable_items(source, codec, selection, fitting=True, omissions=omissions):
             empty = False

@@ -1,4 +1,4 @@
-"""show, query, similar and plugins."""
+"""show, query and plugins."""
 
 import json
 from pathlib import Path
@@ -67,22 +67,6 @@ def query(
     if not reading.verified:
         tell(f"this reading is unverified. {PLAN_ADVICE}")
         raise typer.Exit(UNVERIFIED)
-
-
-def similar(
-    path: o.StorePath,
-    index: o.Index,
-    k: Annotated[int, o.count("How many to list.", "-k")] = 10,
-    saved: o.CodecPath = None,
-) -> None:
-    """List the other tensors of a store that are most like one of them."""
-    from ctpr.store import Store
-
-    store = Store(path, saved)
-    others = [
-        match for match in store.nearest(store[index], k + 1) if match[0] != index % len(store)
-    ]
-    print_table(["index", "similarity"], [(str(at), cosine) for at, cosine in others[:k]], 0)
 
 
 def plugins() -> None:

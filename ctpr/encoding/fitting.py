@@ -13,6 +13,7 @@ from ctpr.encoding.arguments import flatten_given, item_of, iterate
 from ctpr.encoding.pairs import Pairs, SymbolPair, pairs_in
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import bindings
+from ctpr.encoding.vocabulary import Vocabulary, check_labels
 from ctpr.errors import CtprError, StructureError, quoted
 from ctpr.interfaces import Array, Symbol
 from ctpr.io.word_vectors import Convert, look_up, unit_vector
@@ -130,3 +131,21 @@ def with_vectors(scheme: Scheme, vectors: Any) -> Scheme:
     old = scheme.vocabulary
     changed = {**old.vectors, **vectors_of(scheme, vectors, set(old.labels))}
     return attrs.evolve(scheme, vocabulary=attrs.evolve(old, vectors=changed))
+
+
+def covering(scheme: Scheme, values: Iterable[Any], vectors: Any = None) -> Scheme:
+    """A scheme that encodes these values as this one would after `extend`, or would spell them.
+
+    It has only their labels, so that no other filler is made.
+    """
+    if scheme.open_vocabulary:
+        return scheme
+    known, labels = scheme.vocabulary, set[str]()
+    for value in values:
+        symbols = flatten_given(scheme.structure, value, values)
+        check_labels(symbols)
+        labels.update(label for label, _ in symbols)
+    found = {label: known.vectors[label] for label in labels if label in known.vectors}
+    if vectors is not None:
+        found |= vectors_of(scheme, vectors, {label for label in labels if label not in known})
+    return attrs.evolve(scheme, vocabulary=Vocabulary({(x, 0): 1 for x in labels}, found))

@@ -1,6 +1,5 @@
 """Many tensors on disk, with their codec."""
 
-import heapq
 import operator
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager
@@ -11,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ctpr._util.batches import batches
-from ctpr._util.tensors import as_tensor, check_finite
 from ctpr._util.wording import counted
 from ctpr.codec import Codec, Result
 from ctpr.encoding.arguments import iterate
@@ -23,6 +21,7 @@ from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
 from ctpr.store import npy_file, zarr_store
 from ctpr.store.arrays import Contents, Layout, TensorFile, checked_dtype, read_blocks
+from ctpr.store.nearest import as_queries, best_matches
 
 
 class OutOfRangeError(CtprError, IndexError):
@@ -233,22 +232,14 @@ class Store:
             )
         return self.codec.decode_stream(self, decoder, effort, words)
 
-    def nearest(self, tensor: Any, k: int = 10) -> list[tuple[int, float]]:
-        """The index and cosine of the k most similar tensors, best first, in one pass.
+    def nearest(self, tensor: Any, k: int = 10) -> Any:
+        """The (index, cosine) pairs of the k most similar tensors, best first, in one pass.
 
-        The cosine is about the share of (position, symbol) pairs that two values have in common.
-        `tensor` may be flat. Raises `TensorError` if it is of another shape, or is not finite.
+        `tensor` may be flat. It may also be a batch, and then each gets its list of pairs. What
+        counts as similar depends on the labeler: "fragments" finds a part wherever it stands.
+
+        Raises `TensorError` if a tensor is of another shape, or is not finite.
         """
-        query = as_tensor(tensor, self.codec.shape).astype(np.float64).ravel()
-        check_finite(query)
-        query = (query / (np.linalg.norm(query) or 1)).astype(np.float32)
-
-        def similarities(block: Array) -> list[float]:
-            rows = block.reshape(len(block), -1).astype(np.float32, copy=False)
-            lengths = np.sqrt(np.einsum("kd,kd->k", rows, rows))
-            return np.clip(
-                np.einsum("kd,d->k", rows, query) / np.maximum(lengths, 1e-30), -1, 1
-            ).tolist()
-
-        scored = enumerate(chain.from_iterable(map(similarities, self._blocks())))
-        return heapq.nlargest(k, scored, key=operator.itemgetter(1))
+        queries, is_batch = as_queries(tensor, self.codec.shape)
+        matches = best_matches(queries, self._blocks(), k)
+        return matches if is_batch else matches[0]

@@ -148,6 +148,25 @@ def test_an_empty_file(cli, save):
     assert "a.mrg: no structures" in cli("roundtrip", save("a.mrg", ""), status=2).stderr
 
 
+def test_similar_to_a_file_with_new_labels(cli, sample, tmp_path):
+    store, file = tmp_path / "store", tmp_path / "queries"
+    cli("encode", sample, "-o", store, "--format", "ptb:strip_function_tags")
+    trees = sample.read_text("utf-8")
+    file.write_bytes(
+        b"\xef\xbb\xbf" + trees.replace("Rain", "Sleet").replace("\n", "\r\n").encode()
+    )
+    result = cli("similar", store, "--to", file, "-k", 1)
+    rows = [line.split() for line in result.stdout.splitlines()[1:]]
+    assert [row[:2] for row in rows] == [[str(index)] * 2 for index in range(12)]
+    # The file is read as the store's was, so only the new word makes a difference.
+    assert [index for index, row in enumerate(rows) if row[2] != "1.0000"] == [1]
+    assert "new to the store: 1" in result.stderr
+    file.write_text("(S a)\n(S b))\n")
+    assert "line 2" in cli("similar", store, "--to", file, status=2).stderr
+    for arguments in ([], [0, "--to", file]):
+        assert "either" in cli("similar", store, *arguments, status=2).stderr
+
+
 def test_query_and_similar(cli, store):
     assert cli("query", store, 0, "0.1.0").stdout == "ferry\tscore 1.000\n"
     assert json.loads(cli("query", store, 0, "9", "--json").stdout)["empty"]

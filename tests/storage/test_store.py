@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ctpr
-from ctpr.errors import PluginError, StoreError
+from ctpr.errors import PluginError, StoreError, TensorError
 from ctpr_plugins.trees import Tree
 
 
@@ -47,6 +47,35 @@ def test_nearest(tmp_path, codec, trees):
     found = opened.nearest(edited, 3)
     assert [index for index, _ in found] == np.argsort(-cosines)[:3].tolist()
     assert found[0] == (2, pytest.approx(cosines[2], abs=1e-4))
+
+
+@pytest.mark.parametrize("k", [0, 3, 700])
+def test_nearest_takes_a_batch_in_one_pass(tmp_path, k, monkeypatch):
+    rng = np.random.default_rng(0)
+    values = rng.choice(list("abcd"), (600, 3)).tolist()  # with many copies, in three blocks
+    codec = ctpr.Codec.fit(values, "sequence", 6, 10)
+    opened = ctpr.Store.create(tmp_path / "store.npy", codec, values)
+    queries = rng.normal(size=(300, 60))
+    flat = opened[:].reshape(600, -1).astype(float)
+    cosines = queries @ flat.T / np.outer(*(np.linalg.norm(x, axis=1) for x in (queries, flat)))
+    passes, blocks = [], opened._blocks
+    monkeypatch.setattr(opened, "_blocks", lambda: passes.append(1) or blocks())
+    found = opened.nearest(queries, k)
+    assert len(passes) == 1
+    for row, matches in zip(cosines[-20:], found[-20:], strict=True):
+        assert [at for at, _ in matches] == np.argsort(-row.round(9), kind="stable")[:k].tolist()
+    assert opened.nearest(iter(queries[:2].reshape(2, 6, 10)), k) == found[:2]
+    assert opened.nearest(queries[0], k) == found[0]
+    assert opened.nearest([], k) == []
+
+
+def test_nearest_refuses_a_bad_batch(tmp_path, codec, trees):
+    opened = ctpr.Store.create(tmp_path / "store", codec, trees[:2])
+    with pytest.raises(TensorError, match="tensor 1 holds NaN"):
+        opened.nearest([opened[0], opened[1] * np.nan])
+    for bad in (np.zeros((2, 3, 4)), trees, 5, "text"):
+        with pytest.raises(TensorError):
+            opened.nearest(bad)
 
 
 @pytest.mark.parametrize(
