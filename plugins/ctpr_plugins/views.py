@@ -1,4 +1,4 @@
-"""Views that bind only the words of a value. A labeler's `adapt` gives one; it is never decoded."""
+"""Views that bind part of a value, such as its words. A labeler's `adapt` gives one."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, takewhile
@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import attrs
 
 from ctpr.kit import AddressedStructure, PluginError, Position, Structure, Symbol, bindings
+
+Linked = tuple[str, list[tuple[str, int]]]
+"""A node's label and its links, in any order. A link is a name and the index of a node."""
 
 
 class Undecoded(AddressedStructure):
@@ -22,14 +25,29 @@ class Undecoded(AddressedStructure):
 
 
 @attrs.frozen
-class Words(Undecoded):
-    """The words in reading order, where the whole structure has them. It builds a list of them."""
+class View(Undecoded):
+    """It goes by the name of the whole structure, and builds a list of the labels that it binds."""
 
     view_of: Structure
 
     @property
     def name(self) -> str:  # type: ignore[override]
         return self.view_of.name
+
+    def assemble(self, placed: Mapping[Position, str]) -> list[str]:
+        return self.build([(label, position) for position, label in placed.items()])
+
+    def build(self, symbols: Sequence[Symbol]) -> list[str]:
+        """It takes a sequence's symbols too, in which "" stands for no item."""
+        return [label for label, _ in symbols if label]
+
+    def examples(self) -> Any:
+        return self.view_of.examples()
+
+
+@attrs.frozen
+class Words(View):
+    """The words in reading order, where the whole structure has them."""
 
     def place(self, value: Any) -> Iterator[tuple[Position, str]]:
         whole = self.view_of
@@ -41,16 +59,6 @@ class Words(Undecoded):
         found = [(at, symbol[0]) for at, symbol in every if whole.is_word(at, symbol)]
         ranks = map(int, whole.words_in_preorder([str(rank) for rank in range(len(found))]))
         return (word for _, word in sorted(zip(ranks, found, strict=True)))
-
-    def assemble(self, placed: Mapping[Position, str]) -> list[str]:
-        return self.build([(label, position) for position, label in placed.items()])
-
-    def build(self, symbols: Sequence[Symbol]) -> list[str]:
-        """It takes a sequence's symbols too, in which "" stands for no item."""
-        return [label for label, _ in symbols if label]
-
-    def examples(self) -> Any:
-        return self.view_of.examples()
 
 
 @attrs.frozen
@@ -84,7 +92,7 @@ class HeadedWords(Words):
 
 
 def whole_of(structure: Structure) -> Structure:
-    return structure.view_of if isinstance(structure, Words) else structure
+    return structure.view_of if isinstance(structure, View) else structure
 
 
 def with_words(structure: Structure, labeler: str) -> Structure:

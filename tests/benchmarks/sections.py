@@ -15,6 +15,7 @@ import corpora
 import decomposing
 import numpy as np
 import predictions
+import similarity
 from addressed import clean_tensors
 from baselines import DenseDecoder, ProductEncoder, TorchHd
 from loss_memory import loss_memory
@@ -30,7 +31,7 @@ from ctpr.jobs.roundtrip import Report, roundtrip
 SECTIONS = (
     *("plan", "large", "smaller", "small", "carry", "corpus", "typical", "scale", "vocabulary"),
     *("noise", "speed", "starved", "unseen", "distorted", "first", "peer", "memory"),
-    *("predictions", "addressed"),
+    *("predictions", "addressed", "fragments"),
 )
 ON_REQUEST = ("workers", "parsers", "decomposing")  # one needs two idle cores; the others download
 
@@ -269,6 +270,14 @@ class Benchmark:
     def addressed(self):
         """Clean tensors under `spans` and `arcs` at 48×192, fitted on the other half"""
         clean_tensors(self.treebank, self.data / "ud", self.scaled(1000), self.verified)
+
+    def fragments(self):
+        """Comparing trees over tags, and graphs, in 4,096 numbers"""
+        files = similarity.over_tags(self.treebank)
+        similarity.search(files, self.scaled(3000))
+        similarity.genre(files, self.scaled(3000))
+        if (self.data / "amr").exists():
+            similarity.amr(self.data / "amr", self.scaled(1562))
 
     def decomposing(self):
         """`decompose` on MiniLM's embeddings of sentences as a bag, and on planted vectors"""

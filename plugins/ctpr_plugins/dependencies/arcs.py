@@ -25,6 +25,7 @@ from ctpr_plugins.dependencies.rows import (
     to_sentence,
 )
 from ctpr_plugins.dependencies.structure import Dependencies
+from ctpr_plugins.views import Linked
 from ctpr_plugins.words import Readings, likely_length, reach
 
 UPOS = "upos"
@@ -132,6 +133,9 @@ class Arcs(AddressedStructure):
 
     def heads(self, value: Any) -> list[tuple[str, str | None]]:
         return Dependencies().heads(value)
+
+    def links(self, value: Any) -> list[Linked]:
+        return Dependencies().links(value)
 
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         return Dependencies().measures(pairs)

@@ -18,6 +18,7 @@ from ctpr_plugins.dependencies.rows import (
     to_rows,
     to_sentence,
 )
+from ctpr_plugins.views import Linked
 
 COLUMN, WORD = 1, 2
 
@@ -67,6 +68,22 @@ class Dependencies(Structure):
         """Each word and its head's, or None. Multiword tokens and empty nodes have no place."""
         words = {row["id"]: row for row in to_rows(value) if is_word(row)}
         return [(row["form"], words.get(row["head"], {}).get("form")) for row in words.values()]
+
+    def links(self, value: Any) -> list[Linked]:
+        """A word's relation is over its tag and its dependents' relations, in the words' order.
+
+        The tag is over the form, so that the shallowest fragments match whatever the words are.
+        """
+        words = list(filter(is_word, to_rows(value)))
+        nodes: list[Linked] = [(f"deprel={row['deprel']}", []) for row in words]
+        for index, row in enumerate(words):
+            own = nodes[index][1]
+            own.append((str(len(own)), len(nodes)))
+            nodes += [(f"upos={row['upos']}", [("0", len(nodes) + 1)]), (row["form"], [])]
+            if row["head"] not in (BLANK, "0"):
+                above = nodes[int(row["head"]) - 1][1]
+                above.append((str(len(above)), index))
+        return nodes
 
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         return attachment_scores(pairs)

@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 import attrs
 
 from ctpr.kit import Structure, StructureError, Symbol, bindings, limits
+from ctpr_plugins.graphs.links import graph_links
 from ctpr_plugins.graphs.literals import from_text, to_text
 from ctpr_plugins.graphs.measures import smatch_scores
 from ctpr_plugins.graphs.values import KINDS, as_graph, networkx
+from ctpr_plugins.views import Linked
 
 ATTRIBUTES, PARTS, NEXT = 1, 2, 4
 
@@ -111,6 +113,9 @@ class Graphs(Structure):
                     ends.append(ids.get((*at, 0), graph.number_of_edges(*ends)))
                 graph.add_edges_from([(*ends, attributes.get(at, {}))])
         return graph
+
+    def links(self, value: Any) -> list[Linked]:
+        return graph_links(as_graph(value))
 
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         return smatch_scores(pairs)

@@ -1,6 +1,7 @@
 """Sequences of tokens, one to a line, and lists of (role, filler) pairs."""
 
 from ctpr.kit import ContextLabeler, Format, Labeler, Structure, hookimpl
+from ctpr_plugins.fragments import Fragments
 from ctpr_plugins.sequences.context import Bidirectional, Wickel, WordBag
 from ctpr_plugins.sequences.pairs import GivenRoles, Pairs
 from ctpr_plugins.sequences.structure import FromLeft, FromRight, Sequences
@@ -14,7 +15,15 @@ def ctpr_structures() -> list[Structure]:
 
 @hookimpl
 def ctpr_labelers() -> list[Labeler | ContextLabeler]:
-    return [FromLeft(), FromRight(), Bidirectional(), Wickel(), WordBag(), GivenRoles()]
+    return [
+        FromLeft(),
+        FromRight(),
+        Bidirectional(),
+        Wickel(),
+        WordBag(),
+        GivenRoles(),
+        Fragments(),
+    ]
 
 
 @hookimpl

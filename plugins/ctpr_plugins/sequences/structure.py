@@ -9,7 +9,7 @@ import attrs
 
 from ctpr.kit import PluginError, Structure, StructureError, Symbol, labels
 from ctpr_plugins.sequences.items import Item, as_item, as_items, from_label, to_label
-from ctpr_plugins.views import CountedWords, with_words
+from ctpr_plugins.views import CountedWords, Linked, with_words
 
 NEXT = 1
 
@@ -56,6 +56,11 @@ class Sequences(Structure):
 
     def words_in_preorder(self, words: Sequence[str]) -> list[str]:
         return list(words)[:: self.direction]
+
+    def links(self, value: Any) -> list[Linked]:
+        """Each item leads to the next, whichever end the counting starts from."""
+        items = [label for label, _ in self.flatten(value)][:: self.direction]
+        return [(label, [("0", n)] * (n < len(items))) for n, label in enumerate(items, 1)]
 
     def mend(self, value: Any, words: Sequence[str] | None = None) -> Any:
         """Without the made-up "". A subclass's values may be other than lists."""

@@ -1,0 +1,232 @@
+"""The labeler `fragments`, against kernels that are computed here without it."""
+
+import hashlib
+import pickle
+from collections import Counter
+
+import conllu
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ctpr
+from ctpr.encoding.context import position_labels
+from ctpr.encoding.scheme import Scheme
+from ctpr.encoding.symbols import flatten
+from ctpr.errors import CtprError, PluginError
+from ctpr_plugins.graphs.strategies import graphs
+from ctpr_plugins.paths import NestedStructure
+from ctpr_plugins.trees import Tree
+
+TREE = Tree.fromstring("(S (NP (DT the) (NN tide)) (VP turned))")
+ROWS = """1 the _ DET _ _ 2 det _ _
+2 tide _ NOUN _ _ 3 nsubj _ _
+3 turned _ VERB _ _ 0 root _ _
+"""
+PARSE = conllu.parse(ROWS.replace(" ", "\t"))[0]
+VALUES = {
+    **dict.fromkeys(["tree", "binary-tree", "spans"], TREE),
+    **dict.fromkeys(["dependency", "arcs"], PARSE),
+    "sequence": ["the", 1, "the"],
+    "graph": nx.path_graph(3),
+    "json": {"a": [1, None]},
+}
+
+letters, depths = st.sampled_from("ab"), st.integers(1, 4)
+terms = st.recursive(
+    st.tuples(letters),
+    lambda inner: st.builds(lambda a, b: (a, *b), letters, st.lists(inner, min_size=1, max_size=3)),
+    max_leaves=8,
+)
+
+
+class Terms(NestedStructure):
+    name = "term"
+
+    def split(self, term):
+        return term[0], term[1:]
+
+    def assemble(self, label, children):
+        return (label, *children)
+
+
+def as_tree(term):
+    return Tree(term[0], [as_tree(each) if each[1:] else each[0] for each in term[1:]])
+
+
+def bound(value, structure, depth=2):
+    scheme = Scheme.choose(structure=structure, labeler=f"fragments:depth={depth}")
+    symbols = flatten(scheme.structure, value)
+    return Counter(zip(position_labels(scheme, symbols), [s[0] for s in symbols], strict=True))
+
+
+def gram(counts):
+    return [
+        [sum(n * second[key] for key, n in first.items()) for second in counts] for first in counts
+    ]
+
+
+def subtrees(term, depth):
+    def cut(term, left):
+        return (term[0], *(cut(child, left - 1) for child in term[1:] if left))
+
+    own = Counter({cut(term, left) for left in range(depth + 1)})
+    return sum((subtrees(child, depth) for child in term[1:]), own)
+
+
+def tensor(value, structure, labeler="fragments"):
+    return ctpr.Codec.fit([value], structure, 8, 8, labeler=labeler).encode(value)
+
+
+@given(st.lists(terms, min_size=2, max_size=4), depths)
+def test_trees_and_outside_terms_give_the_subtree_kernel(values, depth):
+    expected = gram([subtrees(term, depth) for term in values])
+    assert gram([bound(as_tree(term), "tree", depth) for term in values]) == expected
+    assert gram([bound(term, Terms(), depth) for term in values]) == expected
+
+
+@given(st.lists(st.text("ab", min_size=1, max_size=8), min_size=2, max_size=4), depths)
+def test_sequences_give_the_kernel_of_n_grams(texts, depth):
+    grams = [
+        Counter(text[i : i + n] for n in range(1, depth + 2) for i in range(len(text) - n + 1))
+        for text in texts
+    ]
+    backward = Scheme.choose(structure="sequence", labeler="from-right").structure
+    assert gram([bound(list(text), "sequence", depth) for text in texts]) == gram(grams)
+    assert bound(list(texts[0]), backward, depth) == bound(list(texts[0]), "sequence", depth)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_graphs_give_the_weisfeiler_lehman_kernel(depth):
+    values, features = [nx.gnm_random_graph(7, seed + 2, seed) for seed in range(8)], []
+    for graph in values:
+        colour = {node: node % 2 for node in graph}
+        nx.set_node_attributes(graph, colour, "parity")
+        features.append(Counter(colour.values()))
+        for _ in range(depth):
+            colour = {v: (colour[v], *sorted(colour[w] for w in graph[v])) for v in graph}
+            features[-1].update(colour.values())
+    assert gram([bound(graph, "graph", depth) for graph in values]) == gram(features)
+
+
+def test_the_cosine_estimates_the_kernel_even_with_short_roles():
+    trees = list(ctpr.read("examples/sample.mrg"))
+    codec = ctpr.Codec.fit(trees, "tree", 512, 8, labeler="fragments")
+    rows = codec.encode_batch(trees).reshape(len(trees), -1)
+    found, exact = (
+        kernel / np.sqrt(np.outer(kernel.diagonal(), kernel.diagonal()))
+        for kernel in (rows @ rows.T, np.array(gram([bound(tree, "tree") for tree in trees])))
+    )
+    assert np.abs(found - exact).max() < 0.06
+
+
+@given(graphs().filter(len), st.randoms())
+def test_a_renamed_and_shuffled_graph_has_the_same_bits(graph, random):
+    nodes, edges = list(graph.nodes(data=True)), list(graph.edges(data=True))
+    random.shuffle(nodes)
+    random.shuffle(edges)
+    ids = {node: object() for node in graph}
+    other = type(graph)()
+    other.add_nodes_from((ids[node], dict(reversed(data.items()))) for node, data in nodes)
+    other.add_edges_from((ids[source], ids[target], data) for source, target, data in edges)
+    codec = ctpr.Codec.fit([graph], "graph", 8, 8, labeler="fragments")
+    assert codec.encode(other).tobytes() == codec.encode(graph).tobytes()
+
+
+def test_an_amr_has_one_tensor_however_it_is_written(tmp_path):
+    texts = [
+        "(w / want :ARG0 (b / boy :quant 1 :quant 2) :ARG1 (g / go :ARG0 b :polarity -))",
+        "(x / boy :quant 2 :quant 1 :ARG0-of (y / go :polarity - :ARG1-of (z / want :ARG0 x)))",
+        "(w / want :ARG1 (b / boy :quant 1 :quant 2) :ARG0 (g / go :ARG0 b :polarity -))",
+    ]
+    (tmp_path / "a.amr").write_text("\n\n".join(texts), encoding="utf-8")
+    first, same, other = (tensor(graph, "graph") for graph in ctpr.read(tmp_path / "a.amr"))
+    assert first.tobytes() == same.tobytes()
+    assert not np.allclose(first, other, atol=0.01)
+
+
+def test_attributes_edges_and_directions_all_count():
+    def graph(edges, kind=nx.MultiDiGraph, colour="red"):
+        made = kind(edges)
+        made.nodes[0]["colour"] = colour
+        return made
+
+    path = [(0, 1), (1, 2), (2, 3)]
+    values = [
+        graph(path),
+        graph(path, nx.MultiGraph),
+        *(graph(path, colour=colour) for colour in (1, "1", [1, 2], [2, 1])),
+        graph([(0, 1), (0, 2), (0, 3)]),
+        graph([(1, 0), *path[1:]]),
+        *(graph([*path, extra]) for extra in [(0, 1), (0, 0)]),
+        *(graph([(0, 1, {"weight": weight}), *path[1:]]) for weight in (1, 2)),
+    ]
+    assert len({frozenset(bound(value, "graph", 1).items()) for value in values}) == len(values)
+    assert bound(graph([(0, 1, {"id": "e0"}), *path[1:]]), "graph") == bound(values[0], "graph")
+
+
+@pytest.mark.parametrize("structure", ["dependency", "arcs"])
+def test_a_parse_is_the_tree_of_its_heads(structure):
+    tree = Tree.fromstring(
+        "(deprel=root (deprel=nsubj (deprel=det (upos=DET the)) (upos=NOUN tide))"
+        " (upos=VERB turned))"
+    )
+    assert bound(PARSE, structure, 3) == bound(tree, "tree", 3)
+
+
+def test_the_structures_of_trees_agree():
+    assert bound(TREE, "spans") == bound(TREE, "binary-tree") == bound(TREE, "tree")
+
+
+def test_the_hash_is_as_specified():
+    def digest(text):
+        return hashlib.shake_256(text.encode()).hexdigest(16)
+
+    first, second = digest('["a", []]'), digest('["\\u00e9", []]')
+    both = digest(f'["a", [["0", "{second}"]]]')
+    assert bound(["a", "é"], "sequence") == {(first, "a"): 1, (second, "é"): 1, (both, "a"): 1}
+    node = digest("""["'k': 1", []]""")
+    links = f'[["", "{node}"], ["<\'w\': 2", "{node}"], [">\'w\': 2", "{node}"]]'
+    loop = nx.DiGraph([(0, 0, {"w": 2})])
+    loop.nodes[0]["k"] = 1
+    assert {role for role, _ in bound(loop, "graph", 1)} == {node, digest(f"[\"'k': 1\", {links}]")}
+
+
+def test_a_deep_tree_needs_no_recursion():
+    tree = Tree("A", ["a"])
+    for _ in range(2000):
+        tree = Tree("A", [tree])
+    assert sorted(bound(tree, "tree", 1).values()) == [1, 1, 2000, 2001]
+
+
+@pytest.mark.parametrize("structure", VALUES)
+def test_a_codec_travels_and_does_not_decode(structure, tmp_path):
+    value = VALUES[structure]
+    codec = ctpr.Codec.fit([value], structure, 8, 8, labeler="fragments:depth=1")
+    codec.save(tmp_path / "codec.json")
+    expected = codec.encode(value)
+    for each in (ctpr.Codec.load(tmp_path / "codec.json"), pickle.loads(pickle.dumps(codec))):
+        assert each == codec
+        assert np.array_equal(each.encode_batch([value])[0], expected)
+    assert not np.allclose(tensor(value, structure), expected)
+    with pytest.raises(CtprError, match="not decoded"):
+        codec.decode(expected)
+
+
+def test_the_vectorizer_takes_unseen_labels():
+    vectorizer = pytest.importorskip("ctpr.sklearn").TensorVectorizer("tree", 8, 8)
+    vectorizer.set_params(labeler="fragments").fit([Tree("S", ["rain"])])
+    assert np.array_equal(vectorizer.transform([TREE])[0], tensor(TREE, "tree").ravel())
+
+
+@pytest.mark.parametrize("depth", ["0", "101", "1.5", "True", "deep"])
+def test_a_bad_depth_is_refused(depth):
+    with pytest.raises(PluginError, match="depth"):
+        Scheme.choose(structure="tree", labeler=f"fragments:depth={depth}")
+
+
+def test_a_structure_with_nothing_under_its_nodes_is_refused():
+    with pytest.raises(PluginError, match="needs marks or links, which pairs lacks"):
+        Scheme.choose(structure="pairs", labeler="fragments")
