@@ -17,13 +17,12 @@ ALPHAS = np.logspace(-3, 3, 25)
 
 
 def against_ridge(treebank, count):
-    """Both fit the same sentences, and are scored on as many others."""
+    """Both fit the same sentences, and are scored on a tenth that neither sees."""
     found = {tuple(word.lower() for word in tree.words()) for tree in ctpr.read(treebank)}
     short = sorted(words for words in found if 4 <= len(words) <= 10)
     sentences = list(map(list, random.Random(0).sample(short, min(count, len(short)))))
     embeddings, inputs = _embedded(sentences)
     counts = np.array([[words.count(word) for word in inputs] for words in sentences], float)
-    # `decompose` leaves a tenth of what it is given unfitted, and ridge regression does not.
     cut = len(sentences) * 9 // 10
     seen, unseen = embeddings[:cut], embeddings[cut:]
 
@@ -35,9 +34,8 @@ def against_ridge(treebank, count):
         start = time.process_time()
         fit = decompose(sentences[:cut], seen, structure="sequence", labeler="bag", vectors=vectors)
         seconds, ours = time.process_time() - start, r2(fit.predict(sentences[cut:]))
-        theirs = [r2(_ridge(features[:n], seen[:n], features[cut:])) for n in (cut * 9 // 10, cut)]
         print(f"  {name}: R² {ours:.3f} in {seconds:.1f} s (its own r2 is {fit.r2:.3f})", end="; ")
-        print("ridge {:.3f} from as many sentences, {:.3f} from all".format(*theirs))
+        print(f"ridge {r2(_ridge(features[:cut], seen, features[cut:])):.3f}")
 
 
 def _embedded(sentences):

@@ -289,3 +289,10 @@ def test_misuse_of_a_fit_is_explained(found):
         found.read(np.zeros((2, 3)))
     with pytest.raises(CtprError, match="put a single sequence in one"):
         found.predict(FRESH[0])
+
+
+def test_the_values_that_gave_the_score_join_the_fit():
+    values = [[f"only{index}"] for index in range(40)] * 3
+    states = np.tile(np.random.default_rng(0).normal(size=(40, 4)), (3, 1))
+    found = fitted(values, states)
+    assert found.r2 < 0.1 and len(set(map(tuple, found.predict(values).round(9)))) == 40

@@ -41,7 +41,7 @@ def decompose(
     """Learn fillers, roles and a linear map whose output is a network's vectors.
 
     A tenth of the distinct values is held out for `r2`. Another tenth chooses the dimensions and
-    the strength of the penalty, and then joins the rest.
+    the strength of the penalty. Once they have served, both join the fit.
 
     Args:
         values: The structures.
@@ -86,8 +86,10 @@ def decompose(
         withheld_r2 = tuning.r2(model, bindings, targets.array, scored)
         plain = tuning.fit(table, targets.array, split, rng)
         table_r2 = tuning.r2(plain, table, targets.array, scored)
+    fitted = rng.permutation(np.concatenate(split))
+    model = tuning.refitted(model, bindings, targets.array, fitted)
     labels = list(dict.fromkeys([*bindings.labels, *given]))
-    weights = _weights(model, bindings, targets, rng.permutation(split.fitted), labels, given)
+    weights = _weights(model, bindings, targets, fitted, labels, given)
     like = empty_like(embeddings if hasattr(embeddings, "detach") else array)
     return Decomposition(
         r2, withheld_r2, table_r2, withheld, scheme, bindings.role_names, labels, weights, like

@@ -74,7 +74,7 @@ class Split(NamedTuple):
 
     @property
     def fitted(self) -> Array:
-        """What the final model learns from."""
+        """What the model that is scored learns from."""
         return np.concatenate([self.training, self.validation])
 
 

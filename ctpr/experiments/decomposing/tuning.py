@@ -56,10 +56,16 @@ def fit(
         if smallest:
             tuner.trim(FILLERS)
             tuner.trim(ROLES)
-        model, everything = tuner.best, Sample(bindings, split.fitted)
+    return refitted(tuner.best, bindings, targets, split.fitted)
+
+
+def refitted(model: Model, bindings: Bindings, targets: Array, rows: Array) -> Model:
+    """With the same settings, on these values."""
+    sample = Sample(bindings, rows)
+    with one_thread:
         for _ in range(_LAST_ROUNDS):
-            model = model.improved(everything, targets)
-        return model
+            model = model.improved(sample, targets)
+    return model
 
 
 def r2(model: Model, bindings: Bindings, targets: Array, split: Split) -> float:
