@@ -19,6 +19,9 @@ class AddressedStructure(Structure):
     adding the candidates that a value fills, and all of its bindings are reached.
 
     Its symbols are (label, position) pairs, since no marks say where they stand.
+
+    To be queried and edited by key, it also has `locate(key, label_at)`, the position where a key
+    stands or would stand, and `item_at(position, label_at)`, the plain value at a filled one.
     """
 
     marks = ()

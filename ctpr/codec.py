@@ -12,7 +12,7 @@ from ctpr.decoding import edits, known_words
 from ctpr.decoding.methods.prediction import ranking
 from ctpr.decoding.results import Result, result_of, run_searches
 from ctpr.decoding.search import Tables
-from ctpr.encoding.arguments import checked_position, flatten_given, iterate, label_of
+from ctpr.encoding.arguments import checked_position, flatten_given, iterate, label_of, located
 from ctpr.encoding.codebook import Codebook, Codebooks
 from ctpr.encoding.context import refuse_context
 from ctpr.encoding.fitting import Census, learn, with_vectors
@@ -256,7 +256,7 @@ class Codec:
 
     def role(self, position: Position) -> Array:
         """The role vector of a position, or of its text. Raises `StructureError` for a bad one."""
-        return self.codebook().positions.role_of(self._position(position))
+        return self.codebook().positions.role_of(located(self.structure, self._position(position)))
 
     def filler(self, label: str | int, marks: int = 0) -> Array:
         """The filler vector of a label, with `marks` whose bit i is the structure's i-th mark.
@@ -276,12 +276,13 @@ class Codec:
 
         Args:
             tensor: An array of the codec's shape, or flat.
-            position: A position of the structure, or its text: in a tree, (1, 0) or "1.0".
+            position: A position of the structure, or its text: in a tree, (1, 0) or "1.0". Some
+                structures take a key, such as a record's path or a set's element.
             exact: Whether to give what `decode` has there, which can be verified. If not, this is
                 a single unbinding, with every other binding intruding.
 
         Returns:
-            The `label` (None if the position is empty), `marks`, `score` and `verified`.
+            The `label` (None if the position is `empty`), `marks`, `score` and `verified`.
 
         Raises:
             StructureError: The position is bad.
@@ -294,13 +295,13 @@ class Codec:
             return edits.read_cancelled(search, position)
         return edits.read_directly(self._tables, array.astype(np.float32), position)
 
-    def replace_label(self, tensor: Any, position: Position, label: str | int) -> Array:
+    def replace_label(self, tensor: Any, position: Position, label: Any) -> Array:
         """The tensor with another label at a position.
 
         Args:
             tensor: One that decodes well. It is not changed. White noise and scale carry over.
             position: A position of the structure, or its text.
-            label: What to put there.
+            label: What to put there. Under a key, any plain value; an absent key may be added.
 
         Returns:
             A new float32 tensor.

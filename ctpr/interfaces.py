@@ -86,6 +86,10 @@ class Structure(ABC):
         """Whether two values are the same, as far as the structure stores them."""
         return bool(first == second)
 
+    def not_stored(self, value: Any) -> Mapping[str, int]:
+        """What the value has and its symbols lack, counted by kind, for the commands to report."""
+        return {}
+
     def parse_position(self, text: str) -> Position:
         """Read a position as it is typed on the command line. By default, a Python literal."""
         try:

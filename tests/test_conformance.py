@@ -40,7 +40,7 @@ def test_bundled_components(kind, name):
 def test_bundled_labelers(name):
     linear = ("from-left", "from-right", "bidirectional", "wickel", "word-bag")
     suited = dict.fromkeys(linear, ("sequence", "tree"))
-    suited |= {"pairs": ("pairs",), "word-path": ("tree",)}
+    suited |= {"pairs": ("pairs",), "word-path": ("tree",), "ascii": ("record", "tree")}
     suited["fragments"] = ("tree", "sequence", "graph", "dependency")
     for structure in suited.get(name, ("tree", "binary-tree", "json")):
         testing.check_labeler(name, structure)

@@ -46,7 +46,12 @@ def query(
     path: o.StorePath,
     index: o.Index,
     position: Annotated[
-        str, typer.Argument(metavar="POSITION", help="In a tree, `root` or a path such as 1.0.")
+        str,
+        typer.Argument(
+            metavar="POSITION",
+            help="In a tree, `root` or a path such as 1.0. "
+            "In a record, keys such as arguments.city. In a set, an element.",
+        ),
     ],
     as_json: o.Json = False,
     saved: o.CodecPath = None,
@@ -55,14 +60,22 @@ def query(
     import attrs
 
     from ctpr.decoding.results import PLAN_ADVICE
+    from ctpr.encoding.arguments import is_keyed
     from ctpr.store import Store
 
     store = Store(path, saved)
-    reading = store.codec.query(store[index], position)
+    structure = store.codec.structure
+    key = structure.parse_position(position) if is_keyed(structure) else position
+    reading = store.codec.query(store[index], key)
+    if reading.empty and isinstance(key, int) and position in store.codec.vocabulary:
+        tell(f"{key} was taken for an integer; for the string, type '\"{key}\"'")
     if as_json:
         print(json.dumps(attrs.asdict(reading) | {"empty": reading.empty}))
     else:
-        label = "(empty)" if reading.label is None else printable(str(reading.label))
+        text = reading.label
+        if is_keyed(structure) and not isinstance(text, str):
+            text = json.dumps(text, ensure_ascii=False)
+        label = "(empty)" if reading.empty else printable(str(text))
         print("\t".join([label, f"score {reading.score:.3f}", *reading.marks]))
     if not reading.verified:
         tell(f"this reading is unverified. {PLAN_ADVICE}")

@@ -1,29 +1,34 @@
 """Reads single positions of a tensor, and changes a part of the value in it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
+from ctpr import limits
 from ctpr.decoding.matching import TINY
 from ctpr.decoding.results import Result, result_of
 from ctpr.decoding.search import Search, Tables
-from ctpr.encoding.arguments import item_of, label_of
+from ctpr.encoding.arguments import is_keyed, item_of, label_of, located
 from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import StructureError, TensorError, quoted
 from ctpr.interfaces import Array, Position, Structure, Symbol
 
 _OCCUPIED = 0.6  # a score above what chance gives the best of a large vocabulary
 _LEAD = 0.1  # of the usual strength: by this much, a clear symbol outscores every other
+_MOST_UNBINDINGS = 8192  # for one key: in a crowded tensor, every position may seem filled
+
+_SymbolAt: TypeAlias = Callable[[Position], Symbol | None]
 
 
 @attrs.frozen
 class Reading:
     """What is bound at one position."""
 
-    label: str | int | None
-    """None if the position is empty."""
+    label: Any
+    """None if the position is empty. For a key, the plain value that it has."""
     marks: tuple[str, ...]
     score: float
     """How strongly the symbol is bound there: near 1, or well below if the position is empty."""
@@ -34,10 +39,27 @@ class Reading:
         return self.label is None
 
 
-def _reading(structure: Structure, symbol: Symbol, score: float, verified: bool) -> Reading:
+class NullReading(Reading):
+    """Of a position that holds None, such as JSON's null, and so is not empty."""
+
+    empty = False
+
+
+def _reading(
+    structure: Any, position: Position, symbol_at: _SymbolAt, score: float, verified: bool
+) -> Reading:
+    if (symbol := symbol_at(position)) is None:
+        return Reading(None, (), score, verified)
     label, marks = symbol
     names = tuple(name for bit, name in enumerate(structure.marks) if marks >> bit & 1)
-    return Reading(item_of(structure, label), names, score, verified)
+    if not is_keyed(structure):
+        return Reading(item_of(structure, label), names, score, verified)
+    item = structure.item_at(position, _label_at(symbol_at))
+    return (NullReading if item is None else Reading)(item, names, score, verified)
+
+
+def _label_at(symbol_at: _SymbolAt) -> Callable[[Position], str | None]:
+    return lambda position: symbol[0] if (symbol := symbol_at(position)) else None
 
 
 def _nearest(tables: Tables, tensor: Array, position: Position) -> tuple[int, float]:
@@ -49,32 +71,41 @@ def _nearest(tables: Tables, tensor: Array, position: Position) -> tuple[int, fl
 
 
 def read_directly(tables: Tables, tensor: Array, position: Position) -> Reading:
-    """One unbinding, with every other binding intruding."""
-    number, score = _nearest(tables, tensor, position)
-    if not score > _OCCUPIED:
-        return Reading(None, (), score, False)
-    [(label, marks)] = tables.books.symbols.symbols([number])
-    text = label if isinstance(label, str) else "\N{REPLACEMENT CHARACTER}"
-    return _reading(tables.books.scheme.structure, (text, marks), score, False)
+    """One unbinding for each position that is read, with every other binding intruding."""
+    structure, nearest = tables.books.scheme.structure, cache(partial(_nearest, tables, tensor))
+
+    def symbol_at(at: Position) -> Symbol | None:
+        limits.check("the number of unbindings", nearest.cache_info().currsize, _MOST_UNBINDINGS)
+        number, score = nearest(at)
+        [(label, marks)] = tables.books.symbols.symbols([number])
+        text = label if isinstance(label, str) else "\N{REPLACEMENT CHARACTER}"
+        return (text, marks) if score > _OCCUPIED else None
+
+    position = located(structure, position, _label_at(symbol_at))
+    return _reading(structure, position, symbol_at, nearest(position)[1], False)
 
 
 def read_cancelled(search: Search, position: Position) -> Reading:
     """What the search found at a position, and its score with the other bindings taken away."""
     book, result, guess, left = search.codebook, result_of(search), search.best, search.leftover
     assert guess is not None
-    symbol = dict(bindings(book.scheme.structure, result.symbols)).get(position)
-    if symbol is None:
+    structure = book.scheme.structure
+    placed = dict(bindings(structure, result.symbols))
+    position = located(structure, position, _label_at(placed.get))
+    if position in placed:
+        row = list(map(book.positions.position, guess.bindings.positions)).index(position)
+        score = 1 + float(left.errors[row] @ left.fillers[row])
+    else:
         score = _nearest(search.tables, left.residual, position)[1]
-        return Reading(None, (), score, result.verified)
-    row = list(map(book.positions.position, guess.bindings.positions)).index(position)
-    score = 1 + float(left.errors[row] @ left.fillers[row])
-    return _reading(book.scheme.structure, symbol, score, result.verified)
+    return _reading(structure, position, placed.get, score, result.verified)
 
 
 def relabelled(
-    structure: Structure, symbols: Sequence[Symbol], position: Position, label: str | int
+    structure: Structure, symbols: Sequence[Symbol], position: Position, label: Any
 ) -> Any:
     """The value with another label at the position."""
+    if is_keyed(structure):
+        return structure.replace(structure.build(symbols), position, label)
     placed = dict(zip(dict(bindings(structure, symbols)), symbols, strict=True))
     if position not in placed:
         raise StructureError(f"position {quoted(position)} is empty")

@@ -6,10 +6,11 @@ one, a path for values) is added only to what has already failed.
 
 import heapq
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 from typing import Any
 
+from ctpr.addressed import AddressedStructure
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
 from ctpr.encoding.vocabulary import check_label
@@ -84,6 +85,16 @@ def _is_value(structure: Structure, candidate: Any) -> bool:
     return True
 
 
+def is_keyed(structure: Any) -> bool:
+    """Whether users give it keys in place of positions: it has `locate` and `item_at`."""
+    return isinstance(structure, AddressedStructure) and hasattr(structure, "locate")
+
+
+def located(structure: Any, key: Any, label_at: Callable[[Position], Any] = {}.get) -> Position:
+    """Where a key stands among some labels, by default none. Any other position is itself."""
+    return structure.locate(key, label_at) if is_keyed(structure) else key
+
+
 def checked_position(scheme: Scheme, position: Any) -> Position:
     """A position from itself or its text, once the labeler is known to accept it.
 
@@ -91,6 +102,9 @@ def checked_position(scheme: Scheme, position: Any) -> Position:
     whatever the labeler raises is the labeler's fault, and passes through.
     """
     structure = scheme.structure
+    if is_keyed(structure):
+        located(structure, position)  # refuses a bad key; where a good one stands, the value says
+        return position
     if isinstance(position, str):
         position = _from_text(structure, position)
     try:

@@ -1,5 +1,6 @@
 """Which records of which files a job takes, and how they divide among workers."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -87,6 +88,7 @@ def usable_items(
             continue
         if selection.wants(len(item.symbols)):
             omissions.add(item.record, item.place)
+            omissions.not_stored += Counter(codec.structure.not_stored(item.record.value))
         else:
             omissions.out_of_range += 1
         yield item

@@ -15,6 +15,7 @@ import corpora
 import decomposing
 import numpy as np
 import predictions
+import records
 import similarity
 from addressed import clean_tensors
 from baselines import DenseDecoder, ProductEncoder, TorchHd
@@ -31,7 +32,7 @@ from ctpr.jobs.roundtrip import Report, roundtrip
 SECTIONS = (
     *("plan", "large", "smaller", "small", "carry", "corpus", "typical", "scale", "vocabulary"),
     *("noise", "speed", "starved", "unseen", "distorted", "first", "peer", "memory"),
-    *("predictions", "addressed", "fragments"),
+    *("predictions", "addressed", "fragments", "records"),
 )
 ON_REQUEST = ("workers", "parsers", "decomposing")  # one needs two idle cores; the others download
 
@@ -278,6 +279,10 @@ class Benchmark:
         similarity.genre(files, self.scaled(3000))
         if (self.data / "amr").exists():
             similarity.amr(self.data / "amr", self.scaled(1562))
+
+    def records(self):
+        """Generated records and sets at 150×200"""
+        records.report(self.scaled, self.verified)
 
     def decomposing(self):
         """`decompose` on MiniLM's embeddings of sentences as a bag, and on planted vectors"""

@@ -5,6 +5,7 @@ import attrs
 
 from ctpr.kit import InputError, Record, numbered_lines, whole_text
 from ctpr_plugins.json_values.syntax import one_line, parse
+from ctpr_plugins.sequences.items import listed
 
 _SPANS_LINES = "JSON Lines has one value a line; for values that span lines, use --format json"
 
@@ -22,7 +23,7 @@ class Json:
 
     def write(self, values: Iterable[Any], stream: TextIO) -> None:
         for value in values:
-            stream.write(one_line(value))
+            stream.write(one_line(listed(value)))
 
 
 @attrs.frozen

@@ -20,32 +20,39 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def as_item(item: Any) -> Item:
+def as_item(item: Any, whole: str = "sequence") -> Item:
     if isinstance(item, str):
         return item
     item = _plain(item)
     if isinstance(item, bool | float):
         raise StructureError(
-            f"a sequence holds strings and integers, not the {type(item).__name__} {item}; "
+            f"a {whole} holds strings and integers, not the {type(item).__name__} {item}; "
             "convert its items with int or str"
         )
     if not isinstance(item, int):
         raise StructureError(
-            f"a sequence must be a list of strings or integers, and {quoted(item)} is neither"
+            f"a {whole} must be a list of strings or integers, and {quoted(item)} is neither"
         )
     if abs(item) >= _TOO_LARGE:
-        raise StructureError(f"an integer in a sequence may have at most {_MAX_DIGITS} digits")
+        raise StructureError(f"an integer in a {whole} may have at most {_MAX_DIGITS} digits")
     return int(item)
 
 
-def as_items(value: Any) -> list[Item]:
+def as_items(value: Any, whole: str = "sequence") -> list[Item]:
     items = _plain(value)
     if not isinstance(items, list | tuple | range):
         advice = "; split a text into its tokens first" if isinstance(items, str) else ""
         raise StructureError(
-            f"a sequence must be a list of strings or integers, not {quoted(items)}{advice}"
+            f"a {whole} must be a list of strings or integers, not {quoted(items)}{advice}"
         )
-    return [as_item(item) for item in items]
+    return [as_item(item, whole) for item in items]
+
+
+def listed(value: Any) -> Any:
+    """A set in the order that it is written: integers, then strings. Any other value as it is."""
+    if not isinstance(value, set | frozenset):
+        return value
+    return sorted(as_items(list(value), "set"), key=lambda item: (isinstance(item, str), item))
 
 
 def to_label(item: Item) -> str:

@@ -6,7 +6,7 @@ from typing import Any, TextIO
 import attrs
 
 from ctpr.kit import InputError, Record, StructureError, numbered_lines, quoted
-from ctpr_plugins.sequences.items import as_items
+from ctpr_plugins.sequences.items import as_items, listed
 from ctpr_plugins.tallies import with_left_out
 
 # Other spaces, such as the no-break one in "10 000", belong to their token.
@@ -19,7 +19,7 @@ _BLANK_NOTE = {"blank lines read as empty sequences (the format tokens:skip_blan
 
 
 def _as_text(value: Any) -> list[str]:
-    return [str(item) for item in as_items(value)]
+    return [str(item) for item in as_items(listed(value))]
 
 
 @attrs.frozen
