@@ -165,6 +165,7 @@ def test_lists_grow_and_close_up(codec, tensor):
         ("arguments.hours.4", 1, "no list that reaches"),
         (("arguments", "hours", -1), 1, "indices from 0 up"),
         (("arguments", 1.5), 1, "indices from 0 up"),
+        (("arguments", np.arange(2)), 1, "indices from 0 up"),
         ("name", {1: 2}, "key"),
         ("name", {"Oslo"}, "JSON"),
     ],
@@ -172,6 +173,12 @@ def test_lists_grow_and_close_up(codec, tensor):
 def test_bad_edits_are_refused(codec, tensor, key, new, message):
     with pytest.raises(StructureError, match=message):
         codec.replace_label(tensor, key, new)
+
+
+@pytest.mark.parametrize("call", ["part", "remove_subtree"])
+def test_an_absent_key_has_no_part(codec, tensor, call):
+    with pytest.raises(StructureError, match="city"):
+        getattr(codec, call)(tensor, "city")
 
 
 def test_limits(codec):

@@ -9,6 +9,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import attrs
@@ -41,7 +42,7 @@ def _step(step: Any) -> str | int:
     """Python's own string or integer, since a subclass's text would give another role."""
     if isinstance(step, str):
         return str.__str__(step)
-    if isinstance(step, bool) or not hasattr(step, "__index__") or step < 0:
+    if isinstance(step, bool) or not isinstance(step, Integral) or step < 0:
         raise StructureError(f"a path holds keys, and indices from 0 up, not {quoted(step)}")
     return int(step)
 
@@ -111,7 +112,8 @@ def _value(placed: Mapping[Position, str], top: Path) -> Any:
             value = json.loads(label) if label in _FIXED else label.removeprefix(_ESCAPE)
         if position == top:
             return value
-        parts[position[:-1]][position[-1]] = value
+        if position:
+            parts[position[:-1]][position[-1]] = value
     raise nothing_at(top)
 
 
