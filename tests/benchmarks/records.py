@@ -108,9 +108,13 @@ def sets(chance, count, verified):
         first.append(set(drawn[:300]))
         second.append(set(drawn[start : start + 300]))
     overlaps = [len(a & b) / math.sqrt(len(a) * len(b)) for a, b in zip(first, second, strict=True)]
-    for name, each, given in [("set", codec, set), ("sorted sequence", in_order, sorted)]:
+    few = math.ceil(count / 20)  # a long sequence takes seconds to decode
+    for name, each, given, decoded in [
+        ("set", codec, set, count),
+        ("sorted sequence", in_order, sorted, few),
+    ]:
         values = [list(map(given, side)) for side in (first, second)]
-        round_trips(f"300 of 40,000 labels, {name}", each, values[0], verified)
+        round_trips(f"300 of 40,000 labels, {name}", each, values[0][: decoded + 1], verified)
         errors = np.abs(cosines(*map(each.encode_batch, values)) - overlaps)
         print(
             f"    cosine from the exact overlap: mean {errors.mean():.3f}, most {errors.max():.3f}"
