@@ -92,7 +92,9 @@ class Benchmark:
 
     def small(self):
         """Long sentences in 1,024 numbers"""
-        self.trials(8, 128).run("8×128, 125-149 nodes", self.sample(125, 149, 200))
+        trials, trees = self.trials(8, 128), self.sample(125, 149, 200)
+        trials.run("8×128, 125-149 nodes", trees)
+        trials.run("the same, with the paper's decoder", trees, decoder="breadth-first")
 
     def typical(self):
         """A random sample in 1,024 numbers"""

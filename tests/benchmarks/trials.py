@@ -28,7 +28,7 @@ class Trials:
         # Some tables are built only when a tensor is not clean.
         self.codec.decode(with_noise(tensors[0], 1, np.random.default_rng(0)), effort=0.02)
 
-    def run(self, name, values, distort=lambda tensor: tensor, effort=1.0, singly=False):
+    def run(self, name, values, distort=lambda tensor: tensor, singly=False, **options):
         """Print a row, and return the seconds that it took to decode each value."""
         if not values:
             print(f"  {name}: there are none")
@@ -36,9 +36,9 @@ class Trials:
         tensors = [distort(self.maker.encode(value)) for value in values]
         start = time.process_time()
         if singly:
-            results = [self.codec.decode(tensor, effort=effort) for tensor in tensors]
+            results = [self.codec.decode(tensor, **options) for tensor in tensors]
         else:
-            results = self.codec.decode_batch(tensors, effort=effort)
+            results = self.codec.decode_batch(tensors, **options)
         seconds = (time.process_time() - start) / len(values)
         tally = Tally()
         for value, result in zip(values, results, strict=True):
