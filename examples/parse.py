@@ -93,7 +93,7 @@ class Frozen(nn.Module):
 
 @torch.no_grad()
 def pretrained_states(name: str, sentences: Sequence[Words]) -> dict[Words, Tensor]:
-    """Words past the end of the model's context get zeros."""
+    """The mean of all layers, since the last knows least syntax. Past the context, zeros."""
     from transformers import AutoModel, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True)
@@ -104,7 +104,8 @@ def pretrained_states(name: str, sentences: Sequence[Words]) -> dict[Words, Tens
         pieces = tokenizer(
             lists, is_split_into_words=True, padding=True, truncation=True, return_tensors="pt"
         )
-        for row, vectors in enumerate(model(**pieces).last_hidden_state.float()):
+        layers = torch.stack(model(**pieces, output_hidden_states=True).hidden_states).float()
+        for row, vectors in enumerate(nn.functional.layer_norm(layers, layers.shape[-1:]).mean(0)):
             owners = torch.tensor([-1 if word is None else word for word in pieces.word_ids(row)])
             weights = (owners == torch.arange(len(batch[row]))[:, None]).float()
             states[batch[row]] = (nn.functional.normalize(weights, p=1) @ vectors).half()

@@ -22,9 +22,8 @@ import parse as example
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SHAPES = (48, 192), (32, 128)
-MOST_TRAINED_ON = 16_000
 # The longest sentence, the share held out, the steps of training, the baseline and the measure.
-MASC = 60, 0.1, 3000, Chart, "bracket_f1"
+MASC = 60, 0.1, 5000, Chart, "bracket_f1"
 UD = 300, 0.15, 1200, Biaffine, "las"
 
 
@@ -39,18 +38,13 @@ class Comparison:
         longest, share, steps, self.baseline, self.measure = design
         self.steps, self.stem = max(int(steps * fraction), 1), folder / corpus.name
         self.structure, self.training, self.gold = kept(
-            self.path("values"), lambda: self.read(corpus, longest, share)
+            self.path("values"), lambda: example.read_corpus(corpus, longest, share)
         )
         self.words = list(map(example.words_of, self.gold))
         self.codecs = [ctpr.Codec.fit(self.training, self.structure, *shape) for shape in SHAPES]
 
     def path(self, suffix):
         return self.stem.with_suffix(f".{suffix}")
-
-    @staticmethod
-    def read(corpus, longest, share):
-        structure, training, gold = example.read_corpus(corpus, longest, share)
-        return structure, training[:MOST_TRAINED_ON], gold
 
     def outputs(self, seed):
         """The baseline, its scores for each held-out sentence, and Head's tensors in each shape."""
