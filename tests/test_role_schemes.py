@@ -125,6 +125,19 @@ def test_what_is_no_role_scheme():
         table_codec(np.full((6, 64), np.nan)).encode(["a"])
 
 
+@pytest.mark.parametrize("first_bad", [0, 1])
+def test_a_bug_in_a_scheme_is_chained_and_shown(first_bad):
+    class Buggy(Table):
+        def vectors(self, positions, context):
+            return self.rows[[at if at < first_bad else context.cache["row"] for at in positions]]
+
+    shown = rf"position {first_bad} has no table role.*KeyError\('row'\) in .*schemes.py, line \d+"
+    for use in (lambda codec: codec.encode(["a", "b"]), lambda codec: codec.role(first_bad)):
+        with pytest.raises(StructureError, match=shown) as caught:
+            use(ctpr.Codec.fit([["a", "b"]], "sequence", 8, 64, roles=Buggy(random_rows(6))))
+        assert isinstance(caught.value.__cause__, KeyError)
+
+
 def test_a_row_of_zeros_is_no_role():
     codec = table_codec(np.vstack([random_rows(3), np.zeros((3, 64))]))
     assert codec.decode(codec.encode(list("abc"))).verified

@@ -1,5 +1,6 @@
 """Asks a role scheme for roles, and checks its answers."""
 
+import traceback
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -43,11 +44,19 @@ def require_role(roles: RoleScheme, context: Context, position: Position) -> Non
     else:
         try:
             found = bool(np.any(np.asarray(roles.vectors([position], context))))
-        except LookupError:  # past the end of a table
-            found = False
+        except LookupError as error:  # the end of a table, or a bug: only its author can tell
+            *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+            where = f"{frame.f_code.co_filename}, line {line}"
+            raise StructureError(
+                f"{_lacking(roles, position)}; its `vectors` raised {quoted(error)} in {where}"
+            ) from error
     if not found:
-        reason = ": the codec never saw it" if getattr(roles, "learns_positions", False) else ""
-        raise StructureError(f"position {quoted(position)} has no {roles.name} role{reason}")
+        raise StructureError(_lacking(roles, position))
+
+
+def _lacking(roles: RoleScheme, position: Position) -> str:
+    reason = ": the codec never saw it" if getattr(roles, "learns_positions", False) else ""
+    return f"position {quoted(position)} has no {roles.name} role{reason}"
 
 
 def unit_roles(roles: RoleScheme, context: Context, positions: Sequence[Position]) -> Array:
