@@ -1,6 +1,7 @@
 import multiprocessing
 import subprocess
 import sys
+import tomllib
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -75,6 +76,13 @@ def test_an_outside_plugin_in_a_store_an_ablation_and_workers(plugin, sample, tm
         environment, "ablate", sample, "--hasher", "mine,crc32", "--sample", 2, "-o", tmp_path
     )
     assert "mine" in table.stdout
+
+
+def test_the_version_has_one_source(cli, root):
+    project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))
+    assert "version" in project["project"]["dynamic"]
+    assert project["tool"]["hatch"]["version"]["path"] == "ctpr/__init__.py"
+    assert cli("--version").stdout.split() == ["ctpr", ctpr.__version__]
 
 
 def test_with_no_structures_the_package_is_not_installed():

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from ctpr import __version__
 from ctpr.cli import coding, inspecting, probing, scoring, searching, studies
 from ctpr.cli.groups import with_groups
 from ctpr.cli.terminal import LogHandler, guarded
@@ -48,9 +49,7 @@ for command, example in _COMMANDS:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"ctpr {version('ctpr')}")
+        print(f"ctpr {__version__}")
         raise typer.Exit
 
 
