@@ -4,8 +4,15 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TextIO
 
-from ctpr.kit import InputError, Record, Structure, StructureError, hookimpl, whole_text
-from ctpr_plugins.paths import NestedStructure, Path
+from ctpr_plugins.kit import (
+    InputError,
+    NestedStructure,
+    Record,
+    Structure,
+    StructureError,
+    hookimpl,
+    whole_text,
+)
 
 KINDS = {name: k for name, k in vars(ast).items() if isinstance(k, type) and issubclass(k, ast.AST)}
 MISFITS = (AttributeError, LookupError, SyntaxError, TypeError, ValueError, RecursionError)
@@ -69,7 +76,7 @@ class Statements(NestedStructure):
             raise StructureError("these symbols make no syntax tree")
         return node
 
-    def replace(self, value: ast.AST, position: Path, part: ast.AST) -> Any:
+    def replace(self, value: ast.AST, position: tuple[int, ...], part: ast.AST) -> Any:
         field = as_slot(self.part_at(value, position)).field
         return super().replace(value, position, Slot(field, part) if field else part)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from ctpr import kit
+from ctpr_plugins import kit as whole_kit
 
 ROOT = Path(__file__).parents[2]
 BUNDLED = {
@@ -32,7 +33,7 @@ def imports(source):
 
 
 def outside_the_kit(source):
-    allowed = {f"ctpr.kit.{name}" for name in kit.__all__}
+    allowed = {f"ctpr.kit.{name}" for name in [*kit.__all__, "*"]}
     return {name for name in imports(source) if name.split(".")[0] == "ctpr"} - allowed
 
 
@@ -77,6 +78,13 @@ def test_each_name_but_the_type_aliases_has_a_docstring(name):
     # A protocol of one method may be described there.
     only_method = {"Decoder": kit.Decoder.decode, "Hasher": kit.Hasher.digest}.get(name)
     assert (only_method or getattr(kit, name)).__doc__
+
+
+def test_one_import_gives_all_that_the_tutorial_needs():
+    assert {*kit.__all__, "NestedStructure", "PathStructure"} <= vars(whole_kit).keys()
+    page = (ROOT / "docs/tutorial.md").read_text("utf-8")
+    source = "".join(re.findall(r"^# ctpr_terms.py\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
+    assert set(imports(source)) == {"ast", "ctpr_plugins.kit"}
 
 
 def test_the_kit_is_light():
