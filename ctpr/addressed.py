@@ -18,10 +18,8 @@ class AddressedStructure(Structure):
     A subclass gives `name`, `place`, `candidates` and `assemble`. The law: start from nothing, keep
     adding the candidates that a value fills, and all of its bindings are reached.
 
-    Its symbols are (label, position) pairs, since no marks say where they stand.
-
-    To be queried and edited by key, it also has `locate(key, label_at)`, the position where a key
-    stands or would stand, and `item_at(position, label_at)`, the plain value at a filled one.
+    Its symbols are (label, position) pairs, since no marks say where they stand. To be queried and
+    edited by key, it adds the members of `ctpr.optional.Keys`.
     """
 
     marks = ()
@@ -40,6 +38,8 @@ class AddressedStructure(Structure):
     def assemble(self, placed: Mapping[Position, str]) -> Any:
         """Invert `place`. Whatever it raises for bindings that make no value counts as none."""
 
+    # Optional, for decoding.
+
     def kind(self, position: Position) -> str:
         """What sort of position this is. `fit` counts the labels of each, which are tried first."""
         return ""
@@ -53,6 +53,8 @@ class AddressedStructure(Structure):
         """
         return {position: label for position, (label, chance) in readings.items() if chance > 0.5}
 
+    # Optional, for words and `Head`.
+
     def word_position(self, index: int) -> Position | None:
         """Where the word with this index stands, for `words=` and `Head`. None if it has none."""
         return None
@@ -64,6 +66,8 @@ class AddressedStructure(Structure):
     def group(self, position: Position) -> Hashable:
         """A key shared by rivals, of which exactly one is filled: `Head` takes their softmax."""
         return None
+
+    # The members of `Structure`, made from those above.
 
     def flatten(self, value: Any) -> Iterator[Symbol]:
         """The (label, position) pairs, in an order that depends on the positions alone."""

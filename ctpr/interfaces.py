@@ -4,8 +4,9 @@
                        symbol ----------- Vocabulary ---------------> filler ---+-Binder-> tensor
     tensor -Decoder-> bindings -Structure-> value
 
-The default role scheme is: position -Labeler-> str -Hasher-> bytes -Sampler-> role.
+The default role scheme is: position -Labeler-> role name -Hasher-> bytes -Sampler-> role.
 A structure subclasses `Structure`. The other kinds only need the attributes shown.
+optional.py declares the members that they may add.
 """
 
 from __future__ import annotations
@@ -43,8 +44,8 @@ class Component(Protocol):
         """Fixes the component's output for ever. Different output needs a new name."""
 
 
-class Structure(ABC):
-    """Flattens a kind of value to symbols, and builds it back.
+class _Flattening(ABC):
+    """What a structure must give, and its defaults. The groups that follow are optional.
 
     Each set mark opens one further position, so the positions form a tree. Symbols are listed
     in its preorder: a symbol, then all that its lowest mark opens, then all that the next opens.
@@ -83,12 +84,24 @@ class Structure(ABC):
         """
 
     def equal(self, first: Any, second: Any) -> bool:
-        """Whether two values are the same, as far as the structure stores them."""
+        """Whether two values are the same, as far as the structure stores them.
+
+        If it calls `flatten`, `split` or `place`, it cannot tell what they lose, and
+        `check_structure` also compares the values themselves.
+        """
         return bool(first == second)
 
     def not_stored(self, value: Any) -> Mapping[str, int]:
         """What the value has and its symbols lack, counted by kind, for the commands to report."""
         return {}
+
+    def examples(self) -> Any:
+        """A Hypothesis strategy for small values, which `ctpr.testing` uses."""
+        raise StructureError(f"{self.name} has no `examples` method; pass a strategy instead")
+
+
+class _Editing(_Flattening):
+    """For queries, and for edits of whole parts."""
 
     def parse_position(self, text: str) -> Position:
         """Read a position as it is typed on the command line. By default, a Python literal."""
@@ -115,6 +128,10 @@ class Structure(ABC):
         """A copy of the value without the part at the position."""
         raise StructureError(f"a {self.name} has no subtrees to remove")
 
+
+class _Drawing(_Flattening):
+    """For `ctpr show`, and for results in a notebook."""
+
     def outline(self, value: Any) -> Iterator[tuple[int, str]]:
         """Rows of (depth, text) to draw. By default, the last mark stays on the same level."""
         depths, last = [0], len(self.marks) - 1
@@ -122,6 +139,10 @@ class Structure(ABC):
             depth = depths.pop()
             yield depth, label
             depths += [depth + (bit != last) for bit in range(last, -1, -1) if marks >> bit & 1]
+
+
+class _Words(_Flattening):
+    """For decoding a network's prediction, perhaps with its words given as `words=`."""
 
     def is_word(self, position: Position, symbol: Symbol) -> bool:
         """Whether this symbol is one of the value's words, which must lie in preorder.
@@ -143,6 +164,10 @@ class Structure(ABC):
         """
         return value
 
+
+class _Scoring(_Flattening):
+    """For `ctpr.score`."""
+
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         """The field's own scores, each from 0 to 1, over pairs of a gold and a predicted value.
 
@@ -150,35 +175,31 @@ class Structure(ABC):
         """
         return {}
 
-    def examples(self) -> Any:
-        """A Hypothesis strategy for small values, which `ctpr.testing` uses."""
-        raise StructureError(f"{self.name} has no `examples` method; pass a strategy instead")
+
+class Structure(_Editing, _Drawing, _Words, _Scoring):
+    """Flattens a kind of value to symbols, and builds it back.
+
+    A subclass gives `name`, `marks`, `root`, `flatten`, `step` and `build`. It may override what
+    it inherits for editing, drawing, words and scoring, and add what `ctpr.optional` declares.
+    """
 
 
 class Labeler(Component, Protocol):
-    """Names positions. Different positions of a structure get different labels.
+    """Gives each position of a structure a role name of its own, from which its role is hashed."""
 
-    A labeler that suits only some structures also has `adapt(structure)`, which returns the
-    structure to use (it may be a variant that walks in another order), or raises a `CtprError`.
-    A variant that binds only part of a value holds the original as `view_of`, and is saved as
-    that. With a view, any labeler counts as looking at context.
-    """
-
-    def label(self, position: Position) -> str: ...
+    def label(self, position: Position) -> str:
+        """The position's role name."""
 
 
 @runtime_checkable
 class ContextLabeler(Component, Protocol):
-    """A labeler that sees the whole value, and may give two positions one label.
+    """A labeler that sees the whole value, and may give two positions one role name.
 
-    Its codec leaves the marks out of the fillers, and does not decode. It may have `adapt` too.
-
-    If its role names can be inverted, it may have `restore(named)`. That takes (role name, label)
-    pairs, perhaps incomplete or at odds, and gives the symbols of the nearest value, for `build`.
+    Its codec leaves the marks out of the fillers, and does not decode.
     """
 
     def labels(self, placed: Sequence[tuple[Position, Symbol]]) -> Sequence[str]:
-        """A label for each of a value's positions, which come in preorder with their symbols."""
+        """A role name for each of a value's positions, given in preorder with their symbols."""
 
 
 class Hasher(Component, Protocol):
@@ -211,29 +232,24 @@ class RoleContext(Protocol):
 
     @property
     def seen(self) -> Mapping[str, int]:
-        """If the scheme `learns_positions`: a number, from 0 up, for each label that `fit` saw."""
+        """If the scheme `learns_positions`: a number from 0 for each role name that `fit` saw."""
 
     @property
     def cache(self) -> dict[Any, Any]:
         """The scheme's own store. It lasts as long as the codec, and threads share it."""
 
     def label(self, position: Position) -> str:
-        """The labeler's name for a position."""
+        """The position's role name."""
 
     def hashed(self, keys: Sequence[str]) -> Array:
-        """The float32 unit vector that `hashed` gives to each label: (count, length)."""
+        """The float32 unit vector that `hashed` gives to each role name: (count, length)."""
 
     def numbers(self, keys: Sequence[str]) -> Array:
         """The sampler's float64 numbers, unscaled and independent of `hashed`: (count, length)."""
 
 
 class RoleScheme(Component, Protocol):
-    """Gives positions their vectors. A position's vector must not depend on the others asked for.
-
-    It may also have any of these, which docs/plugins.md describes: `has_role(position, context)`,
-    `adapt(structure)`, `check(context)`, `matrix(path, context)`, and the flags
-    `learns_positions`, `exactly_orthogonal` and `pseudorandom`.
-    """
+    """Gives positions their vectors. A position's vector must not depend on the others."""
 
     def vectors(self, positions: Sequence[Position], context: RoleContext) -> Array:
         """A (count, context.length) array, whose rows ctpr scales to unit length.
@@ -290,8 +306,6 @@ class Format(Component, Protocol):
     """Turns text into values and back. The core opens, decompresses and decodes the file.
 
     If the file declares its own encoding, `ctpr.kit.whole_document` gives its bytes.
-
-    It may also have `nearest(value)`: the nearest value that it can write, to one that it cannot.
     """
 
     @property

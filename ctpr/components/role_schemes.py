@@ -10,7 +10,7 @@ from ctpr.interfaces import Array, Position, RoleContext
 
 @attrs.frozen
 class Hashed:
-    """The paper's roles: the hashed vector of each position's label."""
+    """The paper's roles: the hashed vector of each position's role name."""
 
     name = "hashed"
     pseudorandom = True

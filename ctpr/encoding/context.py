@@ -1,4 +1,4 @@
-"""Roles from labelers that see the whole value, and may give two positions one label."""
+"""Roles from labelers that see the whole value, and may give two positions one role name."""
 
 from collections.abc import Sequence
 from typing import cast
@@ -12,11 +12,11 @@ from ctpr.errors import CtprError, PluginError
 from ctpr.interfaces import Array, ContextLabeler, Symbol
 from ctpr.io.text import utf8
 
-_ENTRY_BYTES = 200  # Python's share of a label, besides its text and its role
+_ENTRY_BYTES = 200  # Python's share of a role name, besides its text and its role
 
 
 def position_labels(scheme: Scheme, symbols: Sequence[Symbol]) -> list[str]:
-    """The label of each symbol's position, under a labeler of either kind."""
+    """The role name of each symbol's position, under a labeler of either kind."""
     labeler, placed = scheme.labeler, list(bindings(scheme.structure, symbols))
     if not hasattr(labeler, "label"):
         labels = list(cast(ContextLabeler, labeler).labels(placed))
@@ -37,7 +37,7 @@ def refuse_context(scheme: Scheme) -> None:
 
 
 class LabelTable:
-    """Numbers the position labels met so far, and keeps their roles. It serves one thread."""
+    """Numbers the role names met so far, and keeps their roles. It serves one thread."""
 
     def __init__(self, scheme: Scheme) -> None:
         self._scheme, self._length = scheme, scheme.vector_dims[1]
@@ -50,7 +50,7 @@ class LabelTable:
         return self._bytes > CACHE_BYTES
 
     def place(self, symbols: Sequence[Symbol]) -> list[int]:
-        """The number of each symbol's label."""
+        """The number of each symbol's role name."""
         labels = position_labels(self._scheme, symbols)
         new = [label for label in dict.fromkeys(labels) if label not in self._numbers]
         roles = self._scheme.pipeline.vectors(list(map(utf8, new)), self._length)

@@ -1,0 +1,129 @@
+"""The members that a component may add, which have no default. ctpr looks each up by its name.
+
+These protocols are there to be read, and for the conformance checks to find misspelt members.
+Do not subclass one: the component would then have all of its members, and they do nothing.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Protocol
+
+from ctpr import interfaces
+from ctpr.addressed import AddressedStructure
+from ctpr.interfaces import Array, Position, RoleContext, Structure, Symbol
+
+
+class Items(Protocol):
+    """Of a structure whose items are not all strings. Queries and edits take and give items."""
+
+    def item_to_label(self, item: Any) -> str:
+        """The item's label, or a `CtprError`."""
+
+    def label_to_item(self, label: str) -> Any:
+        """Invert `item_to_label`."""
+
+
+class Keys(Protocol):
+    """Of an addressed structure that is queried and edited by key. `label_at` reads a position."""
+
+    def locate(self, key: Any, label_at: Callable[[Position], str | None]) -> Position:
+        """Where the key stands, or would stand."""
+
+    def item_at(self, position: Position, label_at: Callable[[Position], str | None]) -> Any:
+        """The plain value at a filled position."""
+
+
+class Context(Protocol):
+    """Of a structure, for labelers that look at context. It may have any of these."""
+
+    view_of: Structure
+    """In a variant from `adapt` that binds only part of a value: the original, which is saved."""
+
+    def links(self, value: Any) -> Sequence[tuple[str, Sequence[tuple[str, int]]]]:
+        """Each node's label, and the (name, node number) of each link that leaves it."""
+
+    def heads(self, value: Any) -> Sequence[tuple[str, str | None]]:
+        """Each word, and the word that is its head or None."""
+
+
+class FormatOptions(Protocol):
+    """A format may have this."""
+
+    def nearest(self, value: Any) -> Any:
+        """The nearest value that the format can write, to one that it cannot."""
+
+
+class Adapting(Protocol):
+    """Of a labeler or role scheme that suits only some structures."""
+
+    def adapt(self, structure: Structure) -> Structure:
+        """The structure, or a variant that walks in another order or is a view, or a `CtprError`.
+
+        With a view, any labeler counts as looking at context.
+        """
+
+
+class LabelerOptions(Adapting, Protocol):
+    """A labeler may have any of these."""
+
+    def restore(self, named: Sequence[tuple[str, str]]) -> Sequence[Symbol]:
+        """The nearest value's symbols, from (role name, label) pairs with gaps and strays."""
+
+
+class RoleSchemeOptions(Adapting, Protocol):
+    """A role scheme may have any of these."""
+
+    learns_positions: bool
+    """`fit` fills `context.seen`."""
+    exactly_orthogonal: bool
+    """No binding intrudes on another."""
+    pseudorandom: bool
+    """The roles are in effect independent random draws, which verification may trust."""
+
+    def has_role(self, position: Position, context: RoleContext) -> bool:
+        """Without it, `vectors` is first asked about each new position alone."""
+
+    def check(self, context: RoleContext) -> None:
+        """Raise a `CtprError` if the codec does not suit the scheme."""
+
+    def matrix(self, path: Position, context: RoleContext) -> Array:
+        """The orthogonal M with `role(path + rest) = M @ role(rest)`."""
+
+
+class BinderOptions(interfaces.OuterBinder, Protocol):
+    """A binder may have this, or the `factors` of an `OuterBinder`."""
+
+    plain_outer_product: ClassVar[bool]
+    """`bind` is exactly `fillers.T @ roles`. A subclass does not inherit the claim."""
+
+
+class DecoderOptions(Protocol):
+    """A decoder may have this."""
+
+    finds_addresses: bool
+    """It decodes addressed structures too."""
+
+
+_DECLARATIONS: dict[str, tuple[type, ...]] = {
+    "structure": (Structure, Items, Context),
+    "addressed structure": (AddressedStructure, Items, Context, Keys),
+    "format": (interfaces.Format, FormatOptions),
+    "labeler": (interfaces.Labeler, interfaces.ContextLabeler, LabelerOptions),
+    "hasher": (interfaces.Hasher,),
+    "sampler": (interfaces.Sampler,),
+    "role_scheme": (interfaces.RoleScheme, RoleSchemeOptions),
+    "binder": (BinderOptions,),
+    "decoder": (interfaces.Decoder, DecoderOptions),
+}
+
+MEMBERS: dict[str, dict[str, Any]] = {
+    kind: {
+        name: getattr(base, name, None)
+        for declaration in declarations
+        for base in reversed(declaration.__mro__)
+        for name in [*getattr(base, "__annotations__", ()), *vars(base)]
+        if not name.startswith("_")
+    }
+    for kind, declarations in _DECLARATIONS.items()
+}
+"""For each kind of component, all that ctpr may ask of one, required or not: by name, the method,
+property or default that declares it, or None."""
