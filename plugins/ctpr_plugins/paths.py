@@ -16,6 +16,7 @@ from ctpr.kit import (
     limits,
     quoted,
 )
+from ctpr_plugins.positions import checked_indices
 
 Path = tuple[int, ...]
 
@@ -44,6 +45,9 @@ class PathStructure(Structure):
                 f"{quoted(text)} is not a position; write `root`, or child indices such as 0.2.1"
             )
         return tuple(map(int, re.findall("[0-9]+", text)))
+
+    def resolve_position(self, position: Any, label_at: Any) -> Any:
+        return checked_indices(self, position)
 
 
 def with_paths(structure: Structure, who_needs: str) -> Structure:

@@ -25,6 +25,7 @@ from ctpr_plugins.dependencies.rows import (
     to_sentence,
 )
 from ctpr_plugins.dependencies.structure import Dependencies
+from ctpr_plugins.positions import BARE, checked_indices
 from ctpr_plugins.views import Linked
 from ctpr_plugins.words import Readings, likely_length, reach
 
@@ -124,6 +125,9 @@ class Arcs(AddressedStructure):
             )
         word, head = match.groups()
         return (int(word), head if head == UPOS else int(head)) if head else int(word)
+
+    def resolve_position(self, position: Any, label_at: Any) -> Position:
+        return checked_indices(self, position, [BARE, 2], names=[UPOS])
 
     def equal(self, first: Any, second: Any) -> bool:
         return Dependencies().equal(first, second)

@@ -18,6 +18,7 @@ from ctpr_plugins.dependencies.rows import (
     to_rows,
     to_sentence,
 )
+from ctpr_plugins.positions import checked_indices
 from ctpr_plugins.views import Linked
 
 COLUMN, WORD = 1, 2
@@ -45,6 +46,9 @@ class Dependencies(Structure):
         if mark == COLUMN:
             return (row, column + 1) if column <= len(_ORDER) else None
         return None if column else (row + 1, 0)
+
+    def resolve_position(self, position: Any, label_at: Any) -> Any:
+        return checked_indices(self, position, [2])
 
     def build(self, symbols: Sequence[Symbol]) -> Any:
         """Symbols that no parse flattens to are surely damaged, and give a mended parse."""

@@ -16,6 +16,7 @@ from ctpr_plugins.graphs.links import graph_links
 from ctpr_plugins.graphs.literals import from_text, to_text
 from ctpr_plugins.graphs.measures import smatch_scores
 from ctpr_plugins.graphs.values import KINDS, as_graph, networkx
+from ctpr_plugins.positions import checked_indices
 from ctpr_plugins.views import Linked
 
 ATTRIBUTES, PARTS, NEXT = 1, 2, 4
@@ -89,6 +90,9 @@ class Graphs(Structure):
         if mark == NEXT:
             return (*position[:-1], position[-1] + 1) if position else None
         return (*position, -1 if mark == ATTRIBUTES else 0)
+
+    def resolve_position(self, position: Any, label_at: Any) -> Any:
+        return checked_indices(self, position, signed=True)
 
     def build(self, symbols: Sequence[Symbol]) -> Any:
         kind = symbols[0][0]
