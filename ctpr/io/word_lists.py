@@ -10,14 +10,22 @@ from ctpr.io.text import STANDARD_STREAM, numbered_lines, open_text
 _WORD = re.compile(r"[^ \t\r\n\f\v]+")
 
 
-def read_word_lists(path: Path, count: int, encoding: str | None = None) -> list[list[str]]:
+class WordLine(list[str]):
+    """Words that know where they were read, so that an error can say, even from a worker."""
+
+    def __init__(self, text: str, line: int, path: str) -> None:
+        super().__init__(_WORD.findall(text))
+        self.line, self.path = line, path
+
+
+def read_word_lists(path: Path, count: int, encoding: str | None = None) -> list[WordLine]:
     """The words on each of `count` lines. Blank lines count only where they are needed.
 
     Raises `InputError` if the file cannot be read, or has another number of lines.
     """
     name = "standard input" if path == STANDARD_STREAM else str(path)
     with open_text(path, name, encoding) as stream:
-        lines = [_WORD.findall(line) for _, line in numbered_lines(stream)]
+        lines = [WordLine(text, number, name) for number, text in numbered_lines(stream)]
     filled = [words for words in lines if words]
     if len(filled) == count:
         return filled

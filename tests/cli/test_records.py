@@ -1,6 +1,7 @@
 """`ctpr decode` writes one valid record for each tensor."""
 
 import gzip
+import pickle
 
 import numpy as np
 import pytest
@@ -122,3 +123,37 @@ def test_parses_are_trees_over_the_known_words(cli, save, tmp_path, options):
     for parse in parses:
         heads = [token["head"] for token in parse]
         assert (heads.count(0), heads.count(None)) == (1, 0)
+
+
+@pytest.mark.parametrize("labeler", ["from-left", "from-right"])
+def test_no_words_are_the_empty_sequence(cli, save, tmp_path, labeler):
+    codec = ctpr.Codec.fit([["a", "b"]], "sequence", 16, 32, labeler=labeler)
+    store = ctpr.Store.create(tmp_path / "s.npy", codec, [["a"], ["b"], []])
+    results = list(store.decode(words=[["a"], [], []]))
+    assert [(each.value, each.verified) for each in results] == [
+        (["a"], True),
+        ([], False),
+        ([], True),
+    ]
+    assert [each.value for each in codec.alternatives(store[0], 3, words=[])] == [[]]
+    assert cli("decode", store.path, "--words", save("w", "a\n\n\n"), status=1).stdout == "a\n\n\n"
+
+
+@pytest.mark.parametrize(
+    ("structure", "format", "text"),
+    [
+        ("spans", "ptb", "(S a)\n"),
+        ("arcs", "conllu", "1\ta\t_\tX\t_\t_\t0\troot\t_\t_\n\n"),
+        ("dependency", "conllu", "1\ta\t_\tX\t_\t_\t0\troot\t_\t_\n\n"),
+    ],
+)
+def test_words_that_fit_no_value_are_named(cli, save, tmp_path, structure, format, text):
+    values = list(ctpr.read(save("in", 3 * text), format))
+    store = ctpr.Store.create(tmp_path / "s.npy", ctpr.Codec.fit(values, structure, 16, 32), values)
+    words = save("w", "a\n\na\n")
+    assert f"{words}, line 2: no " in cli("decode", store.path, "--words", words, status=2).stderr
+    with pytest.raises(StructureError, match=r"^tensor 1: no "):
+        list(store.decode(words=[["a"], [], ["a"]]))
+    as_a_worker_gets_them = pickle.loads(pickle.dumps(read_word_lists(words, 3)[1:]))
+    with pytest.raises(ctpr.InputError, match="line 2: no "):
+        store.codec.decode_batch(store[1:], words=as_a_worker_gets_them)
