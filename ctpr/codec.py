@@ -9,7 +9,6 @@ import numpy as np
 from ctpr._util.tensors import as_tensor, check_finite, refuse_single
 from ctpr._util.wording import counted
 from ctpr.decoding import edits, known_words
-from ctpr.decoding.methods.prediction import ranking
 from ctpr.decoding.results import Result, result_of, run_searches
 from ctpr.decoding.search import Tables
 from ctpr.encoding.arguments import checked_position, flatten_given, iterate, label_of, located
@@ -252,7 +251,7 @@ class Codec:
             return [self.decode(tensor, words=words)]
         known = None if words is None else known_words.checked(self.structure, words)
         [search] = run_searches(self._tables, [tensor], "auto", 1.0)
-        return ranking.best_results(search, count, known)
+        return known_words.best(search, count, known)
 
     def role(self, position: Position) -> Array:
         """The role vector of a position, or of its text. Raises `StructureError` for a bad one."""
@@ -277,7 +276,8 @@ class Codec:
         Args:
             tensor: An array of the codec's shape, or flat.
             position: A position of the structure, or its text: in a tree, (1, 0) or "1.0". Some
-                structures take a key, such as a record's path or a set's element.
+                structures take a key, such as a record's path or a set's element. In a sequence,
+                -1 is the last item.
             exact: Whether to give what `decode` has there, which can be verified. If not, this is
                 a single unbinding, with every other binding intruding.
 
@@ -367,8 +367,8 @@ class Codec:
     def part(self, tensor: Any, position: Position) -> Array:
         """The tensor of the subtree at a position, as a value of its own.
 
-        The result is a clean encoding. An empty position raises a `StructureError`, and the other
-        errors are as for `join`.
+        The result is a clean encoding. An empty position, or a part that has no tensor of its own,
+        raises a `StructureError`. The other errors are as for `join`.
         """
         at = self._position(position)
         [search] = run_searches(self._tables, [tensor], "auto", 1.0)

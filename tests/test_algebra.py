@@ -34,7 +34,22 @@ def test_part(roles, tree, data):
     path, node = data.draw(st.sampled_from(nodes))
     part = node if isinstance(node, Tree) else Tree(node)
     codec = ctpr.Codec.fit([tree, part], "tree", 32, 160, roles=roles)
-    assert np.array_equal(codec.part(codec.encode(tree), path), codec.encode(part))
+    if path and node == Tree(part.label) and part.label:
+        with pytest.raises(StructureError, match="tensor of the word"):
+            codec.part(codec.encode(tree), path)
+    else:
+        assert np.array_equal(codec.part(codec.encode(tree), path), codec.encode(part))
+
+
+@pytest.mark.parametrize("structure", ["tree", "binary-tree"])
+def test_an_empty_constituent_is_not_taken_for_a_word(structure):
+    tree = Tree.fromstring("(S (NP ) a)")
+    codec = ctpr.Codec.fit([tree], structure, 16, 32)
+    tensor = codec.encode(tree)
+    with pytest.raises(StructureError, match=r"\(0,\) is empty.*the word 'NP'.*replace_subtree"):
+        codec.part(tensor, (0,))
+    words = codec.join("S", [codec.part(tensor, (1,))] * 2)
+    assert np.array_equal(codec.replace_subtree(words, (0,), Tree("NP")), tensor)
 
 
 @pytest.mark.parametrize("roles", ["hashed", "recursive"])
@@ -55,6 +70,8 @@ def test_nested_values():
     assert codec.decode(codec.join("[]", parts)).value == [value, "a", [1, 2]]
     with pytest.raises(StructureError, match="cannot have these children"):
         codec.join("1", parts)
+    with pytest.raises(StructureError, match="string keys"):
+        codec.join("{}", codec.encode_batch([1, 2]))
 
 
 def test_what_cannot_be_done(codec, trees):

@@ -1,9 +1,13 @@
+import io
+import re
+
 import networkx as nx
 import numpy as np
 import pytest
 
 import ctpr
 from ctpr.errors import StructureError, TensorError
+from ctpr_plugins.sequences import Sequences
 from ctpr_plugins.trees import GAP, Tree
 
 
@@ -87,3 +91,111 @@ def test_edits_that_cannot_be_made():
     graphs = ctpr.Codec.fit([nx.path_graph(2)], "graph")
     with pytest.raises(StructureError, match="no subtrees"):
         graphs.remove_subtree(graphs.encode(nx.path_graph(2)), (0,))
+
+
+class Shouted(Sequences):
+    name = "shouted"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"labeler": "from-right"},
+        {"labeler": "from-right", "structure": Shouted()},
+        {"labeler": "repr"},
+        {"roles": "orthogonal"},
+    ],
+)
+@pytest.mark.parametrize("items", [["a", 7, "c"], ["a", ""], []])
+def test_an_index_means_what_it_does_in_a_list(options, items):
+    options = {"structure": "sequence", "filler_dim": 48, "role_dim": 48} | options
+    codec = ctpr.Codec.fit([["a", 7, "c", "x"]], **options)
+    tensor = codec.encode(items)
+    for index in np.arange(-len(items), len(items)):
+        assert codec.query(tensor, index).label == items[index]
+        assert codec.query(tensor, str(index), exact=False).label == items[index]
+        changed = list(items)
+        changed[index] = "x"
+        for edit in (codec.replace_label, codec.replace_subtree):
+            assert np.array_equal(edit(tensor, index, "x"), codec.encode(changed))
+        del changed[index]
+        assert np.array_equal(codec.remove_subtree(tensor, index), codec.encode(changed))
+    for index in (len(items), -len(items) - 1)[: 1 if "roles" in options else 2]:
+        assert codec.query(tensor, index).empty
+        for edit in (codec.replace_label, codec.replace_subtree):
+            with pytest.raises(StructureError, match=f"position {index} is empty"):
+                edit(tensor, index, "x")
+
+
+PARSE = "1\tRain\t_\tNOUN\t_\t_\t2\tnsubj\t_\t_\n2\tfell\t_\tVERB\t_\t_\t0\troot\t_\t_\n\n"
+
+
+def fitted(structure, labeler=None):
+    values = {"json": {"city": "Oslo", "n": [1]}, "graph": nx.path_graph(["a", "b"])}
+    values["record"] = values["json"] | {"-1": 5}
+    values["arcs"] = values["dependency"] = next(iter(ctpr.read(io.StringIO(PARSE), "conllu")))
+    value = values.get(structure, Tree("S", [A, B]))
+    codec = ctpr.Codec.fit([value], structure, 32, 64, labeler=labeler)
+    return codec, codec.encode(value)
+
+
+@pytest.mark.parametrize(
+    ("structure", "labeler", "positions"),
+    [
+        ("tree", None, [(-1,), (0.0,)]),
+        ("tree", "fixed-width", [(-1,), (0, -1)]),
+        ("tree", "repr", [(-1,), -1, 0]),
+        ("binary-tree", "repr", [(-1,)]),
+        ("json", "repr", [(3, -1)]),
+        ("spans", None, [-1, (0, -1), (0, 1, -1), (0,), 1.0]),
+        ("arcs", None, [-1, (-1, "upos"), (1, "UPOS")]),
+        ("dependency", None, [(-1, 0), (0, -1), 0]),
+        ("graph", None, [-1, 0]),
+        ("record", None, [("n", -1), "n.-1", "n[-1]"]),
+    ],
+)
+def test_what_no_value_can_fill_is_refused_and_not_empty(structure, labeler, positions):
+    codec, tensor = fitted(structure, labeler)
+    for at in positions:
+        for call, more in [
+            (codec.query, [True]),
+            (codec.query, [False]),
+            (codec.replace_label, ["a"]),
+            (codec.remove_subtree, []),
+            (codec.part, []),
+        ]:
+            with pytest.raises(StructureError, match=r"not a position|from 0 up"):
+                call(tensor, at, *more)
+
+
+@pytest.mark.parametrize(
+    ("structure", "position", "label"),
+    [
+        ("spans", np.int64(1), "b"),
+        ("spans", (0, 2, 0), "S"),
+        ("arcs", (np.int64(1), "upos"), "NOUN"),
+        ("dependency", (np.int64(1), 0), "fell"),
+        ("record", "-1", 5),
+    ],
+)
+def test_other_spellings_of_a_position(structure, position, label):
+    codec, tensor = fitted(structure)
+    assert codec.query(tensor, position).label == label
+    assert codec.query(tensor, position, exact=False).label == label
+
+
+@pytest.mark.parametrize(
+    ("structure", "position", "label", "advice"),
+    [
+        ("json", (1,), "Rome", """did you mean '"Rome"'?"""),
+        ("json", (3, 0), 2, "there is written '1'"),
+        ("json", (3,), "1", "there is written '[]'"),
+        ("dependency", (0, 1), "VERB", "there is written 'upos=NOUN'"),
+        ("graph", (0,), "b c", """there is written "'a'\""""),
+    ],
+)
+def test_a_label_in_the_wrong_form_is_told_the_right_one(structure, position, label, advice):
+    codec, tensor = fitted(structure)
+    with pytest.raises(StructureError, match=re.escape(advice)):
+        codec.replace_label(tensor, position, label)

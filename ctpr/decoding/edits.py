@@ -76,7 +76,10 @@ def read_directly(tables: Tables, tensor: Array, position: Position) -> Reading:
 
     def symbol_at(at: Position) -> Symbol | None:
         limits.check("the number of unbindings", nearest.cache_info().currsize, _MOST_UNBINDINGS)
-        number, score = nearest(at)
+        try:
+            number, score = nearest(at)
+        except StructureError:
+            return None  # it has no role, so nothing can be bound there
         [(label, marks)] = tables.books.symbols.symbols([number])
         text = label if isinstance(label, str) else "\N{REPLACEMENT CHARACTER}"
         return (text, marks) if score > _OCCUPIED else None
@@ -107,13 +110,24 @@ def relabelled(
     if is_keyed(structure):
         return structure.replace(structure.build(symbols), position, label)
     placed = dict(zip(dict(bindings(structure, symbols)), symbols, strict=True))
-    if position not in placed:
+    if (at := located(structure, position, _label_at(placed.get))) not in placed:
         raise StructureError(f"position {quoted(position)} is empty")
-    placed[position] = (label_of(structure, label), placed[position][1])
-    value = structure.build(changed := list(placed.values()))
-    if flatten(structure, value) != changed:
-        raise StructureError(f"{quoted(label)} cannot stand at position {quoted(position)}")
-    return value
+    old, marks = placed[at]
+    fault = f"{quoted(label)} cannot stand at position {quoted(position)}"
+    hint = f"the label there is written {quoted(old)}"
+    try:
+        placed[at] = (label_of(structure, label), marks)
+        value = structure.build(changed := list(placed.values()))
+        kept = flatten(structure, value)
+    except StructureError as error:
+        raise StructureError(f"{fault}: {error}; {hint}") from None
+    if kept == changed:
+        return value
+    # The structure may have understood the label, and only spell it otherwise.
+    row = list(placed).index(at)
+    if len(kept) == len(changed) and kept[row][1] == marks and kept[row][0] != old:
+        hint = f"did you mean {quoted(kept[row][0])}?"
+    raise StructureError(f"{fault}; {hint}")
 
 
 def _clear_result(search: Search) -> Result:

@@ -91,8 +91,11 @@ def is_keyed(structure: Any) -> bool:
 
 
 def located(structure: Any, key: Any, label_at: Callable[[Position], Any] = {}.get) -> Position:
-    """Where a key stands among some labels, by default none. Any other position is itself."""
-    return structure.locate(key, label_at) if is_keyed(structure) else key
+    """Where a user's key or position stands among some labels, by default none."""
+    if is_keyed(structure):
+        return structure.locate(key, label_at)
+    resolve = getattr(structure, "resolve_position", None)
+    return resolve(key, label_at) if resolve else key
 
 
 def checked_position(scheme: Scheme, position: Any) -> Position:
@@ -107,6 +110,7 @@ def checked_position(scheme: Scheme, position: Any) -> Position:
         return position
     if isinstance(position, str):
         position = _from_text(structure, position)
+    position = located(structure, position)
     try:
         hash(position)
         scheme.labeler.label(position)

@@ -144,9 +144,10 @@ class Records(AddressedStructure):
         """From a path, one index, or text such as items.0.price or items[0].price."""
         if isinstance(key, str) and isinstance(key := self.parse_position(key), str):
             path: Path = ()
-            for step in re.sub(r"\[([0-9]+)\]", r".\1", key).removeprefix(".").split("."):
-                is_index = re.fullmatch("[0-9]{1,9}", step) and label_at(path) != OBJECT
-                path += (int(step) if is_index else step,)
+            for step in re.sub(r"\[(-?[0-9]+)\]", r".\1", key).removeprefix(".").split("."):
+                numeral = "-?[0-9]{1,9}" if (holder := label_at(path)) == ARRAY else "[0-9]{1,9}"
+                is_index = holder != OBJECT and re.fullmatch(numeral, step)
+                path += (_step(int(step)) if is_index else step,)
             return path
         return tuple(map(_step, key if isinstance(key, tuple | list) else [key]))
 

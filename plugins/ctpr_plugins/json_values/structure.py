@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -62,6 +63,11 @@ class JsonValues(NestedStructure):
 
     def assemble(self, label: str, children: list[Any]) -> Any:
         return _value(label, children)
+
+    def join(self, label: str, parts: Sequence[Any]) -> Any:
+        if label == OBJECT and not all(isinstance(key, str) for key in parts[::2]):
+            raise StructureError("an object is joined from string keys and their values, by turns")
+        return super().join(label, parts)
 
     def replace(self, value: Any, position: Path, part: Any) -> Any:
         self.part_at(value, position)  # refuses an empty position

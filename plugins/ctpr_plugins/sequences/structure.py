@@ -1,13 +1,14 @@
-"""Lists of strings and integers. A position is an index: 0, 1, ..., or -1, -2, ... from the end."""
+"""Lists of strings and integers. An item stands at 0, 1, ..., or at -1, -2, ... from the end."""
 
 import functools
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import attrs
 
 from ctpr.kit import PluginError, Structure, StructureError, Symbol, labels
+from ctpr_plugins.positions import BARE, checked_indices
 from ctpr_plugins.sequences.items import Item, as_item, as_items, from_label, to_label
 from ctpr_plugins.views import CountedWords, Linked, with_words
 
@@ -41,6 +42,21 @@ class Sequences(Structure):
     def build(self, symbols: Sequence[Symbol]) -> list[Item]:
         items = [from_label(label) for label, _ in symbols][:: self.direction]
         return items if any(item != "" for item in items) else items[1:]
+
+    def resolve_position(self, position: Any, label_at: Callable[[int], str | None]) -> int:
+        """An index means what it does in a list, whichever end the roles count from."""
+        index: int = checked_indices(self, position, [BARE], signed=True)
+        if (index < 0) == (self.root < 0) and label_at(index) != "":
+            return index
+        filled, end = [], self.root
+        while label_at(end) is not None:
+            filled.append(end)
+            end = self.step(end, NEXT)
+        # Where all the labels are "", the last is made up.
+        items = sorted(filled if any(map(label_at, filled)) else filled[:-1])
+        if -len(items) <= index < len(items):
+            return items[index]
+        return index if label_at(index) is None else end
 
     def item_to_label(self, item: Any) -> str:
         return to_label(as_item(item))

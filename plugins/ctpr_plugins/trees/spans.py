@@ -15,6 +15,7 @@ import attrs
 
 from ctpr.kit import AddressedStructure, LimitError, Position, StructureError, limits, quoted
 from ctpr_plugins.paths import too_deep
+from ctpr_plugins.positions import BARE, checked_indices
 from ctpr_plugins.trees.chart import Span, best_nested
 from ctpr_plugins.trees.measures import bracket_scores
 from ctpr_plugins.trees.structures import Trees, not_a_node
@@ -126,6 +127,10 @@ class Spans(AddressedStructure):
             )
         start, *rest = map(int, re.findall("[0-9]+", text))
         return _position((start, rest[0]), sum(rest[1:])) if rest else start
+
+    def resolve_position(self, position: Any, label_at: Any) -> Position:
+        at = checked_indices(self, position, [BARE, 2, 3])
+        return _position(at[:2], _height(at)) if isinstance(at, tuple) else at
 
     def equal(self, first: Any, second: Any) -> bool:
         return as_tree(first) == as_tree(second)

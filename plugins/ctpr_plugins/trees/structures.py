@@ -85,6 +85,11 @@ class Trees(ChildSiblingStructure):
         if not position:
             return as_tree(value)
         node = _ancestors(as_tree(value), position)[-1].children[position[-1]]
+        if isinstance(node, Tree) and node.label and not node.children:
+            raise StructureError(
+                f"the constituent at {quoted(position)} is empty, and alone it would have the "
+                f"tensor of the word {quoted(node.label)}; replace_subtree can put one in a tree"
+            )
         return node if isinstance(node, Tree) else Tree(node)
 
     def replace(self, value: Any, position: Path, part: Any) -> Tree:
