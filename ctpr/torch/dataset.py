@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch.utils.data import Dataset
 
+from ctpr.errors import CtprError
 from ctpr.io.sources import PathLike
 from ctpr.store import Store
 
@@ -25,6 +26,8 @@ class StoreDataset(Dataset[torch.Tensor]):
     """
 
     def __init__(self, store: Store | PathLike, **options: Any) -> None:
+        if options and isinstance(store, Store):
+            raise CtprError(f"{min(options)}= is for opening a path, and this store is open")
         self.store = store if isinstance(store, Store) else Store(store, **options)
         self.codec = self.store.codec
 
