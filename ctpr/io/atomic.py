@@ -36,13 +36,14 @@ def staged_together(targets: Sequence[Path], overwrite: bool = True) -> Iterator
     """As `staged`, for files that belong together: one writer replaces all before the next does."""
     try:
         with ExitStack() as stack:
-            paths, stages = [], {}
+            paths, stages, writer = [], {}, secrets.token_hex(8)
             for target in targets:
                 real = resolved(target)
                 if target.exists() and not (target.is_file() or target.is_dir()):
                     paths.append(target)  # a pipe or device cannot be replaced
                     continue
-                stages[real] = stack.enter_context(_stage_beside(real))
+                _sweep(real, resolved(targets[-1]))
+                stages[real] = stack.enter_context(_stage_beside(real, writer))
                 paths.append(stages[real] / _NEW)
                 _refuse(target, overwrite)
             yield paths
@@ -83,6 +84,20 @@ def refuse_read_only(target: Path) -> None:
         return  # it is new, or writing will say what is wrong
 
 
+def whereabouts(target: Path) -> str:
+    """For the end of a message: where an unfinished write has put the old target, if one has."""
+    for stage in _stages(resolved(target)):
+        if os.path.lexists(stage / _OLD):
+            return f"; an unfinished write moved the old one to {stage / _OLD}, so move it back"
+    return ""
+
+
+def refuse_displaced(target: Path) -> None:
+    """Raise a `StoreError` if the target is missing because its writer was killed mid-swap."""
+    if not os.path.exists(target) and (advice := whereabouts(target)):  # noqa: PTH110 (never raises)
+        raise StoreError(f"{target} is missing{advice}")
+
+
 def _refuse(target: Path, overwrite: bool) -> None:
     if not overwrite:
         refuse_existing(target)
@@ -94,12 +109,21 @@ def _prefix(target: Path) -> str:
     return f".{target.name[:32]}.{zlib.crc32(os.fsencode(target.name)):08x}."
 
 
+def _stage(target: Path, writer: str) -> Path:
+    return target.parent / f"{_prefix(target)}{writer}.partial"
+
+
+def _stages(target: Path) -> list[Path]:
+    with suppress(OSError):
+        return list(target.parent.glob(f"{glob.escape(_prefix(target))}*.partial"))
+    return []
+
+
 @contextmanager
-def _stage_beside(target: Path) -> Iterator[Path]:
+def _stage_beside(target: Path, writer: str) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
-    _sweep(target)
     # Not mkdtemp, whose private mode would shut out other accounts' Dask workers.
-    stage = target.parent / f"{_prefix(target)}{secrets.token_hex(8)}.partial"
+    stage = _stage(target, writer)
     stage.mkdir()
     try:
         with _try_lock(stage) as locked:
@@ -179,12 +203,19 @@ def _discard(stage: Path, target: Path) -> None:
     shutil.rmtree(stage, ignore_errors=True)
 
 
-def _sweep(target: Path) -> None:
-    """Remove what killed writers left. A live writer holds its lock, or says that it has none."""
-    for stage in target.parent.glob(f"{glob.escape(_prefix(target))}*.partial"):
+def _sweep(target: Path, last: Path) -> None:
+    """Undo what killed writers began. A live writer holds its lock, or says that it has none.
+
+    `last` is the last of the files that belong with the target. Its arrival completes a write.
+    """
+    for stage in _stages(target):
         with suppress(OSError):
             begun = (stage / _NEW).exists() or (stage / _OLD).exists()
             if begun and not (stage / _UNLOCKED).exists():
                 with _try_lock(stage) as abandoned:
-                    if abandoned:
-                        _discard(stage, target)
+                    if not abandoned:
+                        continue
+                    writer = stage.stem.rpartition(".")[2]
+                    if (stage / _OLD).is_file() and (_stage(last, writer) / _NEW).exists():
+                        (stage / _OLD).replace(target)
+                    _discard(stage, target)

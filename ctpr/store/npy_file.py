@@ -14,7 +14,7 @@ from ctpr.codec import Codec
 from ctpr.encoding.saving import codec_file
 from ctpr.errors import StoreError, TensorError
 from ctpr.interfaces import Array
-from ctpr.io.atomic import resolved, staged_together
+from ctpr.io.atomic import resolved, staged_together, whereabouts
 from ctpr.store.arrays import Contents, Layout
 from ctpr.store.stamps import Stamp, replaced
 
@@ -129,6 +129,7 @@ def open_array(path: Path, codec: Codec | Path | None, components: Mapping[str, 
     if tag and data_beside and not _belong_together(tag, data_beside):
         raise StoreError(
             f"{path} was not written with {beside}; name the codec that it was, with --codec"
+            + whereabouts(path)
         )
     return Contents(codec, format, count, tensors)
 

@@ -2,6 +2,8 @@
 
 import errno
 import os
+import re
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +14,7 @@ import ctpr
 from ctpr.cli.guards import refuse_harm
 from ctpr.errors import StoreError
 from ctpr.io import atomic
+from ctpr.store import load_codec
 
 
 @pytest.fixture
@@ -170,3 +173,39 @@ def test_the_turn_of_a_killed_writer_ends(tmp_path, monkeypatch):
     with atomic.staged(target) as path:
         path.touch()
     assert list(tmp_path.iterdir()) == [target]
+
+
+@pytest.mark.parametrize("name", ["s.zarr", "s.npy"])
+def test_a_kill_at_any_rename_loses_nothing(tmp_path, monkeypatch, name):
+    old, new = (ctpr.Codec.fit([[word]], "sequence", 8, 16) for word in ("old", "new"))
+    target, kills = tmp_path / "live" / name, []
+    ctpr.Store.create(target, old, [["old"]])
+
+    def then_copy(move):
+        """A copy of the folder is what a kill would leave: the files, and no lock held."""
+
+        def moved(source, destination):
+            move(source, destination)
+            if target.parent in (source.parent, destination.parent):
+                copy, turn = tmp_path / str(len(kills)), shutil.ignore_patterns("*.turn")
+                kills.append(shutil.copytree(target.parent, copy, ignore=turn) / name)
+
+        return moved
+
+    with monkeypatch.context() as patch:
+        for method in ("rename", "replace"):
+            patch.setattr(Path, method, then_copy(getattr(Path, method)))
+        ctpr.Store.create(target, new, [["new"]], overwrite=True)
+    assert len(kills) == (3 if name == "s.npy" else 2)
+    for path in kills[:-1]:
+        [kept] = path.parent.glob(".*.partial/old")
+        with pytest.raises(StoreError, match=re.escape(f"the old one to {kept}")):
+            ctpr.Store(path)
+    with pytest.raises(StoreError, match="moved the old one"):
+        load_codec(kills[0])
+    for path in kills:
+        with pytest.raises(ctpr.CtprError, match="zebra"):
+            ctpr.Store.create(path, new, [["zebra"]], overwrite=True)
+        [result] = ctpr.Store(path).decode()
+        assert result.verified and result.value == ["new" if path == kills[-1] else "old"]
+        assert not list(path.parent.glob(".*.partial/old"))
