@@ -82,7 +82,7 @@ class Codec:
             structure: What kind of thing they are.
             filler_dim: The rows of a tensor: by default 150, or the length of `vectors`.
             role_dim: The columns of a tensor.
-            labeler: Names positions. By default, the structure's own.
+            labeler: Gives each position its role name. By default, the structure's own.
             hasher: Turns names into bytes.
             sampler: Turns bytes into vectors.
             binder: Binds fillers to roles. By default the structure's own, usually "tensor".
@@ -400,8 +400,10 @@ class Codec:
         Raises:
             InputError: The file cannot be read.
             StoreError: It is damaged, or from a newer ctpr.
-            PluginError: A component is missing, or differs from the one that was saved.
+            PluginError: A component is missing or differs from the saved one, or a keyword is
+                none of `structure`, `labeler`, `hasher`, `sampler`, `binder` and `roles`.
         """
+        codec_file.check_keywords(components)
         codec_file.refuse_store(Path(path))
         return cls(codec_file.from_data(codec_file.read_json(Path(path)), str(path), components))
 

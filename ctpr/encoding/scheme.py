@@ -54,7 +54,7 @@ class Scheme:
     vocabulary: Vocabulary = attrs.field(factory=lambda: Vocabulary({}))
     # The argument keeps the name that it had in release 0.1.
     seen_positions: Sequence[str] | None = attrs.field(default=None, alias="orthogonal_positions")
-    """If the role scheme learns positions, the labels of those that `fit` saw."""
+    """If the role scheme learns positions, the role names of those that `fit` saw."""
     roles: RoleScheme = attrs.field()
 
     @roles.default
@@ -67,6 +67,16 @@ class Scheme:
     def __setstate__(self, state: dict[str, Any]) -> None:
         aliases = {field.name: str(field.alias) for field in attrs.fields(Scheme)}
         Scheme.__init__(self, **{aliases.get(name, name): value for name, value in state.items()})
+        if "roles" not in state:  # pickled by release 0.1
+            object.__setattr__(self, "structure", self.structure_of_version_1())
+
+    def structure_of_version_1(self) -> Structure:
+        """The structure, or its variant if some label meant something else in format version 1.
+
+        A variant has the attribute `version_1_labels`, so that it is saved as one.
+        """
+        variant = getattr(self.structure, "of_version_1", None)
+        return variant(self.vocabulary.labels) if variant else self.structure
 
     def __attrs_post_init__(self) -> None:
         limits.check("filler_dim × role_dim", self.size, limits.MAX_TENSOR_NUMBERS)
@@ -150,9 +160,9 @@ class Scheme:
             roles=roles,
         )
 
-    def having_seen(self, labels: Sequence[str]) -> "Scheme":
-        """A copy whose role scheme has learned the positions with these labels, in this order."""
-        return attrs.evolve(self, orthogonal_positions=tuple(labels))
+    def having_seen(self, names: Sequence[str]) -> "Scheme":
+        """A copy whose role scheme has learned the positions of these names, in this order."""
+        return attrs.evolve(self, orthogonal_positions=tuple(names))
 
     @property
     def orthogonal_positions(self) -> Sequence[str] | None:
@@ -166,7 +176,7 @@ class Scheme:
 
     @cached_property
     def role_context(self) -> role_source.Context:
-        seen = {label: number for number, label in enumerate(self.seen_positions or ())}
+        seen = {name: number for number, name in enumerate(self.seen_positions or ())}
         return role_source.Context(
             self.labeler, self.pipeline, self.vector_dims[1], self.role_dim, seen
         )

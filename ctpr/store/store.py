@@ -13,9 +13,10 @@ from ctpr._util.batches import batches
 from ctpr._util.wording import counted
 from ctpr.codec import Codec, Result
 from ctpr.encoding.arguments import iterate
+from ctpr.encoding.saving.codec_file import check_keywords
 from ctpr.errors import CtprError, StoreError, quoted
 from ctpr.interfaces import Array, Decoder, Format
-from ctpr.io.atomic import refuse_existing, refuse_read_only, resolved
+from ctpr.io.atomic import refuse_displaced, refuse_existing, refuse_read_only, resolved
 from ctpr.io.sources import PathLike
 from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
@@ -34,6 +35,7 @@ class IndexTypeError(CtprError, TypeError):
 
 def load_codec(path: PathLike, **components: Any) -> Codec:
     """The codec in a codec file or a store."""
+    refuse_displaced(Path(path))
     return (
         Store(path, **components).codec if Path(path).is_dir() else Codec.load(path, **components)
     )
@@ -94,7 +96,9 @@ class Store:
             TensorError: The tensors are not of the codec's shape.
             PluginError: A component is missing, or differs from the one that was saved.
         """
+        check_keywords(components)
         self.path = Path(path)
+        refuse_displaced(self.path)
         given = codec if isinstance(codec, Codec | None) else Path(codec)
         if isinstance(given, Path) and (given.is_dir() or not npy_file.is_npy(self.path)):
             given = load_codec(given, **components)
@@ -158,14 +162,37 @@ class Store:
     def __len__(self) -> int:
         return self._count
 
-    def __getitem__(self, index: int | slice | Sequence[int] | Array) -> Array:
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """(count, filler_dim, role_dim)."""
+        return self._count, *self.codec.shape
+
+    @property
+    def ndim(self) -> int:
+        """3, for those who take a store as an array."""
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type that the numbers were stored in."""
+        return self.file.read(0, 0).dtype
+
+    @property
+    def chunks(self) -> tuple[int, int, int]:
+        """The shape of a block that is cheap to read, which keeps Dask from splitting a tensor."""
+        return Layout(self._count, self.codec.shape, self.dtype.name).chunk, *self.codec.shape
+
+    def __getitem__(self, index: Any) -> Array:
         """The tensor at an index, in the type that it was stored in, or an array of several.
 
-        Several are chosen by a slice, a list or array of indices, or a mask of booleans.
+        Several are chosen by a slice, a list or array of indices, or a mask of booleans. In a
+        tuple, further indices choose within the tensors, as in numpy.
 
         Raises `IndexError` past the end, and `StoreError` for a damaged chunk, or if the store
         has been replaced since it was opened.
         """
+        if isinstance(index, tuple) and index:
+            return self._within(*index)
         if isinstance(index, slice):
             wanted = range(self._count)[index]
             if wanted.step == 1 and wanted:
@@ -177,8 +204,19 @@ class Store:
         number = self._number(plain)
         return self.file.read(number, number + 1)[0]
 
+    def _within(self, first: Any, *rest: Any) -> Array:
+        # What stands in for `first` is of its kind, since numpy orders the axes by that.
+        stand_in: Any = first if first is ... else slice(None)
+        tensors = self[slice(None) if first is ... else first]
+        if tensors.ndim < self.ndim:
+            tensors, stand_in = tensors[None], 0
+        elif np.ndim(first):
+            stand_in = np.arange(len(tensors))
+        chosen: Array = tensors[stand_in, *rest]
+        return chosen
+
     def _several(self, numbers: Sequence[int]) -> Array:
-        return np.array([self[each] for each in numbers]).reshape(-1, *self.codec.shape)
+        return np.array([self[each] for each in numbers], self.dtype).reshape(-1, *self.codec.shape)
 
     def _numbers(self, indices: Sequence[Any]) -> list[int]:
         plain = [each.tolist() if hasattr(each, "tolist") else each for each in indices]

@@ -176,6 +176,7 @@ def create(
             serializer=BytesCodec(endian="little"),
             compressors=[Crc32cCodec()],
             zarr_format=3,
+            dimension_names=("tensor", "filler", "role"),  # which xarray needs
         )
         tensors = ZarrTensors(stage, str(path))
         yield tensors

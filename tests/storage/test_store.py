@@ -1,5 +1,6 @@
 import copy
 import json
+import pickle
 import shutil
 
 import networkx as nx
@@ -257,3 +258,59 @@ def test_format_version_1_opens_for_every_structure(root, structure, view, expec
     [result] = ctpr.Store(root / f"tests/fixtures/v1/{structure}.zarr").decode()
     assert result.verified
     assert view(result.value) == expected
+
+
+def test_a_misspelt_component_is_refused(store, tmp_path):
+    opened = ctpr.Store(store)
+    opened.codec.save(tmp_path / "codec.json")
+    for call, arguments in [
+        (ctpr.Codec.load, [tmp_path / "codec.json"]),
+        (ctpr.Store, [store]),
+        (ctpr.Store, [store, opened.codec]),
+    ]:
+        with pytest.raises(PluginError, match=r"hashr= is no component.*hasher"):
+            call(*arguments, hashr=3)
+
+
+def test_xarray_has_the_names_that_it_needs(store):
+    assert zarr.open(store)["tensors"].metadata.dimension_names == ("tensor", "filler", "role")
+
+
+def test_xarray_opens_it(store):
+    dataset = pytest.importorskip("xarray").open_zarr(store, consolidated=False)
+    assert np.array_equal(dataset["tensors"].isel(tensor=slice(2, 5)), ctpr.Store(store)[2:5])
+
+
+@pytest.mark.parametrize("name", ["store", "array.npy"])
+def test_a_store_is_an_array_to_dask_and_numpy(tmp_path, codec, trees, name):
+    import dask.array
+
+    ctpr.Store.create(tmp_path / name, codec, trees, dtype="float16")
+    opened, whole = ctpr.Store(tmp_path / name), codec.encode_batch(trees).astype("float16")
+    lazy = dask.array.from_array(opened)
+    assert lazy.dtype == opened[[]].dtype == whole.dtype
+    assert np.array_equal(lazy.compute(), whole)
+    assert np.array_equal(lazy[1::3, -1, [0, 2]].compute(), whole[1::3, -1, [0, 2]])
+    assert dask.array.from_array(opened, "2 MiB").chunksize[1:] == codec.shape
+    at = np.s_
+    for index in (at[-1, 2], at[::-2, :3, 1], at[[3, 1], [0, 2]], at[0, :, [1, 2]], at[..., 0]):
+        assert np.array_equal(opened[index], whole[index])
+
+
+@pytest.mark.parametrize("labeler", ["from-left", "from-right"])
+def test_a_string_from_version_1_is_no_integer(root, tmp_path, labeler):
+    odd, fixture = "\ufdd0#5", root / "tests/fixtures/v1/sequence.zarr/zarr.json"
+    data = json.loads(fixture.read_text())["attributes"]["codec"] | {"labeler": labeler}
+    data["vocabulary"]["labels"] = [x.replace("b", odd) for x in data["vocabulary"]["labels"]]
+    (tmp_path / "old.json").write_text(json.dumps(data))
+    old = ctpr.Codec.load(tmp_path / "old.json")
+    tensor = old.encode_symbols([(odd, 0)])
+    old.extend([["c"]]).save(tmp_path / "new.json")
+    for codec in (old, pickle.loads(pickle.dumps(old)), ctpr.Codec.load(tmp_path / "new.json")):
+        result = codec.decode(tensor)
+        assert (result.value, result.verified) == ([odd], True)
+        assert codec.query(codec.encode(["a", odd]), -1).label == odd
+    with pytest.raises(ctpr.CtprError, match="only strings"):
+        old.encode([5])
+    plain = ctpr.Store(fixture.parent).codec.extend([[5]])
+    assert plain.decode(plain.encode([5])).value == [5]

@@ -106,6 +106,7 @@ def _described(scheme: Scheme) -> dict[str, Any]:
         },
         "pairs": pairs and pairs_file.to_data(pairs, [symbol for symbol, _ in symbols]),
         **({"kinds": scheme.vocabulary.kinds} if scheme.is_addressed else {}),
+        **({"version_1_labels": True} if hasattr(scheme.structure, "version_1_labels") else {}),
         "vectors": {"labels": pretrained, "float32": base64.b64encode(numbers).decode()},
     }
 
@@ -124,6 +125,12 @@ def same(first: Scheme, second: Scheme) -> bool:
     return same_state and _described(first) | no_pairs == _described(second) | no_pairs
 
 
+def check_keywords(components: Mapping[str, Any]) -> None:
+    """Raise a `PluginError` for a keyword that names no component, and would be ignored."""
+    for key in sorted(components.keys() - _KIND_OF.keys()):
+        raise PluginError(f"{key}= is no component of a codec; those are {', '.join(_KIND_OF)}")
+
+
 def from_data(data: Any, name: str, components: Mapping[str, Any]) -> Scheme:
     """Rebuild a scheme. `components` are objects to use in place of the installed ones."""
     try:
@@ -140,9 +147,12 @@ def from_data(data: Any, name: str, components: Mapping[str, Any]) -> Scheme:
         )
         _check_fingerprints(data, scheme)
         if scheme.seen_positions is not None:
-            labels = _typed(data["seen_positions"], list)
-            scheme = scheme.having_seen([_typed(label, str) for label in labels])
-        return attrs.evolve(scheme, vocabulary=_vocabulary(data, scheme))
+            role_names = _typed(data["seen_positions"], list)
+            scheme = scheme.having_seen([_typed(each, str) for each in role_names])
+        scheme = attrs.evolve(scheme, vocabulary=_vocabulary(data, scheme))
+        if data["format_version"] == 1 or data.get("version_1_labels"):
+            return attrs.evolve(scheme, structure=scheme.structure_of_version_1())
+        return scheme
     except PluginError as error:
         raise PluginError(f"{name}: {error}") from None
     except CtprError as error:

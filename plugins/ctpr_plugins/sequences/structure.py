@@ -27,9 +27,11 @@ class Sequences(Structure):
     labeler = "from-left"
     own_labels = ("",)
     direction: ClassVar[int] = 1
+    _to_label = staticmethod(to_label)
+    _from_label = staticmethod(from_label)
 
     def flatten(self, value: Any) -> Iterator[Symbol]:
-        tokens = [to_label(item) for item in as_items(value)][:: self.direction]
+        tokens = list(map(self._to_label, as_items(value)))[:: self.direction]
         # The root needs a symbol, so [] is stored as [""], and [""] as ["", ""], and so on.
         if not any(tokens):
             tokens.append("")
@@ -40,7 +42,7 @@ class Sequences(Structure):
         return position + self.direction
 
     def build(self, symbols: Sequence[Symbol]) -> list[Item]:
-        items = [from_label(label) for label, _ in symbols][:: self.direction]
+        items = [self._from_label(label) for label, _ in symbols][:: self.direction]
         return items if any(item != "" for item in items) else items[1:]
 
     def resolve_position(self, position: Any, label_at: Callable[[int], str | None]) -> int:
@@ -59,10 +61,18 @@ class Sequences(Structure):
         return index if label_at(index) is None else end
 
     def item_to_label(self, item: Any) -> str:
-        return to_label(as_item(item))
+        return self._to_label(as_item(item))
 
     def label_to_item(self, label: str) -> Item:
-        return from_label(label)
+        return self._from_label(label)
+
+    def of_version_1(self, labels: Sequence[str]) -> Structure:
+        """Items were all strings then, even those that now look like an integer's label."""
+        if type(self) not in (Sequences, _SequencesFromRight) or all(
+            from_label(label) == label for label in labels
+        ):
+            return self
+        return _Strings() if self.root == 0 else _turned(_Strings())
 
     def equal(self, first: Any, second: Any) -> bool:
         return list(first) == list(second)
@@ -111,6 +121,21 @@ class _SequencesFromRight(Sequences):
 
     root = -1
     direction = -1
+
+
+@attrs.frozen
+class _Strings(Sequences):
+    version_1_labels = True
+
+    @staticmethod
+    def _to_label(item: Item) -> str:
+        if isinstance(item, int):
+            raise StructureError("this codec from release 0.1 holds only strings; fit a new one")
+        return item
+
+    @staticmethod
+    def _from_label(label: str) -> Item:
+        return label
 
 
 def _turned(structure: Sequences) -> Sequences:
