@@ -9,6 +9,7 @@ import numpy as np
 
 from ctpr.codec import Codec
 from ctpr.encoding.fitting import covering
+from ctpr.encoding.symbols import flatten
 from ctpr.errors import StructureError, TensorError, VocabularyError, quoted
 from ctpr.extras import require
 from ctpr.interfaces import (
@@ -21,6 +22,7 @@ from ctpr.interfaces import (
     Sampler,
     Structure,
 )
+from ctpr.plugin.registry import resolve
 
 require("sklearn", "sklearn")
 
@@ -33,8 +35,8 @@ __all__ = ["TensorVectorizer"]
 class TensorVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns each value into its tensor, as one flat row.
 
-    The parameters are those of `Codec.fit`. Each `X` of values may be any iterable, a pandas
-    Series, or a DataFrame of one column.
+    The parameters are those of `Codec.fit`. Each `X` of values may be any iterable, a pandas or
+    Polars Series, or a DataFrame or array of one column.
 
     Attributes:
         codec_: The codec that `fit` made.
@@ -69,12 +71,12 @@ class TensorVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Iterable[Any], y: Any = None) -> Self:
         """Fit `codec_` to the values, and return self. The errors are those of `Codec.fit`."""
-        self.codec_ = Codec.fit(_values(X), **self.get_params(deep=False))
+        self.codec_ = Codec.fit(self._values(X), **self.get_params(deep=False))
         return self
 
     def fit_transform(self, X: Iterable[Any], y: Any = None) -> Array:
         """`fit` and then `transform`. `X` is read once, so it may be a generator."""
-        values = list(_values(X))
+        values = list(self._values(X))
         # Not through `transform`, whose pandas output would lose the index of X.
         return self.fit(values)._rows(values)
 
@@ -86,7 +88,7 @@ class TensorVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         other errors of `Codec.encode` are raised.
         """
         check_is_fitted(self)
-        return self._rows(list(_values(X)))
+        return self._rows(list(self._values(X)))
 
     def _rows(self, values: list[Any]) -> Array:
         try:
@@ -141,17 +143,22 @@ class TensorVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags.transformer_tags.preserves_dtype = []
         return tags
 
-
-def _values(X: Any) -> Iterable[Any]:
-    """Iterating over a path would give its letters, and over a DataFrame its column names."""
-    if isinstance(X, str | os.PathLike):
-        raise StructureError(
-            f"{quoted(X)} is not a list of values. For a file, pass list(ctpr.read(path))"
-        )
-    if not hasattr(X, "columns"):
-        return X
-    if len(X.columns) != 1:
-        raise StructureError(
-            f"the table has {len(X.columns):,} columns. Pass the one that holds the values"
-        )
-    return X[X.columns[0]]
+    def _values(self, X: Any) -> Iterable[Any]:
+        """Iterating over a path would give its letters, and over a DataFrame its column names."""
+        if isinstance(X, str | os.PathLike):
+            raise StructureError(
+                f"{quoted(X)} is not a list of values. For a file, pass list(ctpr.read(path))"
+            )
+        if hasattr(X, "columns"):
+            if len(X.columns) != 1:
+                raise StructureError(
+                    f"the table has {len(X.columns):,} columns. Pass the one that holds the values"
+                )
+            X = X[X.columns[0]]
+        elif isinstance(X, np.ndarray) and X.shape[1:] == (1,) and X.size:
+            try:
+                flatten(resolve("structure", self.structure), X[0])  # as a sequence of one item is
+            except Exception:  # an outside structure may raise anything at what it does not expect
+                X = X[:, 0]
+        # Iterating over a Polars column of lists would give a Series for each.
+        return X.to_list() if hasattr(X, "to_list") else X

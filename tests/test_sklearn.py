@@ -152,6 +152,62 @@ def test_a_table_of_several_columns_is_refused():
         TensorVectorizer("sequence").fit(table)
 
 
+def column_of(values):
+    array = np.empty((len(values), 1), object)
+    for row, value in zip(array, values, strict=True):
+        row[0] = value
+    return array
+
+
+def assert_read_as(container, values, structure):
+    vectorizer, expected = (TensorVectorizer(structure, 8, 16) for _ in range(2))
+    rows = expected.fit_transform(values)
+    assert np.array_equal(vectorizer.fit_transform(container), rows)
+    assert vectorizer.fit(container).codec_ == expected.codec_
+    assert np.array_equal(vectorizer.transform(container), rows)
+
+
+@pytest.mark.parametrize(
+    ("structure", "values"),
+    [
+        ("sequence", SEEN),
+        ("set", [["a"], ["b"]]),
+        ("tree", [Tree("S", ["a"]), Tree("S", ["b", "c"])]),
+        ("spans", [Tree.fromstring(f"(S (NN {word}))") for word in "ab"]),
+        ("json", [{"a": 1}, [2], "c"]),
+    ],
+)
+def test_an_array_of_one_column(structure, values):
+    assert_read_as(column_of(values), values, structure)
+
+
+@pytest.mark.parametrize("dtype", [None, object])
+@pytest.mark.parametrize("values", [[["a"], ["b"]], [[1], [2]]])
+def test_an_array_of_sequences_of_one_item_is_no_column(values, dtype):
+    assert_read_as(np.array(values, dtype), values, "sequence")
+
+
+def test_a_column_that_lists_its_values_only_when_asked():
+    class Column:  # as one of Polars, whose rows are Series
+        def __iter__(self):
+            return map(iter, SEEN)
+
+        def to_list(self):
+            return SEEN
+
+    assert_read_as(Column(), SEEN, "sequence")
+
+
+@pytest.mark.parametrize(
+    ("structure", "values"),
+    [("sequence", SEEN), ("sequence", [[1, 2], []]), ("json", [{"a": [1]}, {"a": [2, 3]}])],
+)
+def test_polars(structure, values):
+    column = pytest.importorskip("polars").Series("values", values)
+    assert_read_as(column, values, structure)
+    assert_read_as(column.to_frame(), values, structure)
+
+
 def test_pandas_output_keeps_the_index():
     table = pytest.importorskip("pandas").DataFrame({"words": SEEN}, index=[5, 9])
     vectorizer = TensorVectorizer("sequence", 2, 2).set_output(transform="pandas")
