@@ -62,12 +62,12 @@ def test_other_binders_are_refused(trees):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("start", ["fork", "spawn"])
-def test_a_dataset_with_workers(store, start):
+@pytest.mark.parametrize(("start", "workers"), [("fork", 2), ("spawn", 1)])  # each imports torch
+def test_a_dataset_with_workers(store, start, workers):
     dataset = StoreDataset(store)
     first = dataset[0]  # opens the store before the workers start
     loader = torch.utils.data.DataLoader(
-        dataset, 5, num_workers=2, multiprocessing_context=start, timeout=90
+        dataset, 5, num_workers=workers, multiprocessing_context=start, timeout=90
     )
     loaded = torch.cat(list(loader))
     assert torch.equal(loaded[0], first)

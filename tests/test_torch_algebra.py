@@ -1,4 +1,4 @@
-import subprocess
+import runpy
 import sys
 
 import numpy as np
@@ -142,12 +142,11 @@ def test_moves_learns_the_one_move_that_explains_the_data(tpr):
 
 
 @pytest.mark.slow
-def test_the_example_learns_a_rule_that_holds_for_longer_phrases(root):
+def test_the_example_learns_a_rule_that_holds_for_longer_phrases(root, monkeypatch, capsys):
     options = ["--quick", "--role-dim", "128", "--adjectives", "6"]
-    output = subprocess.check_output(
-        [sys.executable, root / "examples/active_logical.py", *options], text=True
-    )
-    rows = [line.split() for line in output.splitlines()[2:]]
+    monkeypatch.setattr(sys, "argv", ["active_logical.py", *options])
+    runpy.run_path(str(root / "examples/active_logical.py"), run_name="__main__")
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()[2:]]
     exact = {name: [float(cell.rstrip("%")) for cell in cells] for name, *cells, _ in rows}
     assert min(exact["composed+cleaning"]) >= 95
     test, long = 0, 2
