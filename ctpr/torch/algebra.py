@@ -1,6 +1,7 @@
 """What moving and joining need to know about a scheme and its structure."""
 
 from ctpr._util.wording import counted
+from ctpr.encoding.arguments import checked_position
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError, StructureError
 from ctpr.interfaces import Array, Position, Structure
@@ -8,6 +9,8 @@ from ctpr.interfaces import Array, Position, Structure
 
 def shift_matrix(scheme: Scheme, source: Position, target: Position) -> Array:
     """The float64 matrix that turns each role under `source` into its like under `target`."""
+    check_movable(scheme)
+    source, target = checked_position(scheme, source), checked_position(scheme, target)
     matrix: Array = scheme.role_matrix(source) @ scheme.role_matrix(target).T
     return matrix
 

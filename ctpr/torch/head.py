@@ -1,7 +1,5 @@
 """An output layer that turns an encoder's word states into the tensor of a structure."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
@@ -16,7 +14,7 @@ from ctpr.errors import TensorError
 from ctpr.interfaces import Array
 from ctpr.torch.candidates import NO_GROUP, ROUNDS, Candidates, Offer, Walk
 from ctpr.torch.factors import factoring
-from ctpr.torch.module import StateError
+from ctpr.torch.state import CodecModule, settings_of
 
 _FIRST_LOGIT = -3.0  # most candidates are empty, so an untrained head fills each with a 5% chance
 _LIKELY = 0.5  # a binding with a better chance opens the candidates that depend on it
@@ -24,13 +22,14 @@ _NEGLIGIBLE = 0.001  # far below the noise of unbinding, so not worth a role
 _UNKNOWN = -100  # as the number of a label, which then costs nothing
 
 
-class Head(nn.Module):
+class Head(CodecModule):
     """An output layer for any addressed structure whose positions are anchored to words.
 
     From the states of a candidate's anchors, it gives the chance that the candidate is filled, and
     the chance of each label that `fit` saw at its kind of position. The tensor is the words'
     encoding, plus every such binding times its chance. `load_state_dict` raises `VocabularyError`
-    for the state of a head with other labels; the codec's shape and words may differ.
+    for the state of a head with other labels, or whose codec had another salt or component. The
+    codec's shape and words may differ.
 
     Args:
         codec: The codec whose tensors the head gives.
@@ -45,6 +44,8 @@ class Head(nn.Module):
         >>> Head(codec, 8)(torch.zeros(2, 3, 8), [["Snow", "fell", "too"], ["Go"]]).shape
         torch.Size([2, 32, 64])
     """
+
+    _other_meaning, _old_key = "another structure or other labels", "_extra_state"
 
     def __init__(self, codec: Codec, width: int, hidden: int = 256) -> None:
         super().__init__()
@@ -64,6 +65,8 @@ class Head(nn.Module):
         nn.init.normal_(self.context.weight, std=0.1)
         self.filled = nn.Linear(hidden, len(kinds))
         self.label = nn.Linear(hidden, len(labels))
+        meaning = [codec.structure.name, kinds, labels]
+        self._stamp(meaning, settings_of(codec.scheme), self.label.weight)
 
     def forward(self, states: Tensor, words: Iterable[Sequence[str]]) -> Tensor:
         """The expected encoding of each sentence's value.
@@ -188,20 +191,6 @@ class Head(nn.Module):
         fillers = fillers if signs is None else fillers * signs
         parts = zip(fillers.split(counts), axes.split(counts), strict=True)
         return torch.stack([filler.T @ axis for filler, axis in parts])
-
-    def get_extra_state(self) -> Tensor:
-        """A digest of the structure, kinds and labels, which say what the weights stand for."""
-        meaning = [self.codec.structure.name, self._candidates.kinds, self._candidates.labels]
-        digest = hashlib.sha256(json.dumps(meaning).encode()).digest()
-        return torch.tensor(list(digest), dtype=torch.uint8, device="cpu")
-
-    def set_extra_state(self, state: Tensor) -> None:
-        """Refuse the weights of a head for other labels."""
-        if state.tolist() != self.get_extra_state().tolist():
-            raise StateError(
-                "this state was saved for another structure or other labels. "
-                "Make the Head from the codec that it was trained with"
-            )
 
 
 def _log_softmax_within(logits: Tensor, groups: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
 """Binding and unbinding as a PyTorch module."""
 
-import hashlib
-import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,29 +8,25 @@ import torch
 from torch import Tensor, nn
 
 from ctpr.codec import Codec
-from ctpr.encoding.arguments import checked_position
 from ctpr.encoding.symbols import flatten
-from ctpr.errors import TensorError, VocabularyError
-from ctpr.interfaces import Position
+from ctpr.errors import TensorError
+from ctpr.interfaces import Array, Position
 from ctpr.torch.algebra import check_movable, family_marks, root_marks, shift_matrix
 from ctpr.torch.batch import Batch
 from ctpr.torch.entropy import mean_cross_entropy
 from ctpr.torch.factors import factoring
+from ctpr.torch.state import CodecModule, Constant, settings_of
 
 # Fillers have unit length, so an exact tensor's right symbol then leads an unrelated one by about
 # e^10 = 22,000 to 1: enough for a large vocabulary, with outputs of the same size as encodings.
 _SCALE = 10.0
 
 
-class StateError(VocabularyError, RuntimeError):
-    """Also a RuntimeError, which is what PyTorch raises for a state that does not fit."""
-
-
-class TPR(nn.Module):
+class TPR(CodecModule):
     """A codec's binding and unbinding, batched and differentiable, and a loss on its tensors.
 
     Roles are the codec's, and fixed. `load_state_dict` raises `VocabularyError` for the state of a
-    module with other labels.
+    module with other labels, or whose codec had another salt, component or shape.
 
     Args:
         codec: The codec whose tensors the module gives.
@@ -47,27 +41,54 @@ class TPR(nn.Module):
         torch.Size([2, 32, 64])
     """
 
-    signs: Tensor
-    spelling_vectors: Tensor
     label_vectors: Tensor
-    vocabulary_digest: Tensor
-    seen_symbols: Tensor
-    """The numbers of the symbols that `fit` saw, commonest first."""
+    _other_meaning, _old_key = "another vocabulary", "vocabulary_digest"
 
     def __init__(self, codec: Codec, learnable: bool = False) -> None:
         super().__init__()
-        self.codec, self._factors = codec, factoring(codec.scheme)
-        table, known = codec.codebook().symbols, len(codec.vocabulary)
-        self._mark_count = table.mark_count
-        vectors = torch.tensor(table.label_vectors[:known])
+        self.codec = codec
+        vectors = torch.tensor(self._codecs_vectors(), dtype=torch.get_default_dtype())
         if learnable:
             self.label_vectors = nn.Parameter(vectors)
         else:
             self.register_buffer("label_vectors", vectors)
-        self.register_buffer("spelling_vectors", torch.tensor(table.label_vectors[known:]), False)
-        self.register_buffer("signs", torch.tensor(table.signs), persistent=False)
-        self.register_buffer("seen_symbols", torch.tensor(table.seen[0]), persistent=False)
-        self.register_buffer("vocabulary_digest", self._digest())
+        self._blank = "label_vectors" if self.label_vectors.is_meta else None
+        self._derive()
+
+    def _derive(self) -> None:
+        """Set all that follows from the codec alone."""
+        codec, table = self.codec, self.codec.codebook().symbols
+        self._factors, self._mark_count = factoring(codec.scheme), table.mark_count
+        self._spelling_vectors = Constant(table.label_vectors[len(codec.vocabulary) :])
+        self._signs, self._seen_symbols = Constant(table.signs), Constant(table.seen[0])
+        settings = [settings_of(codec.scheme), codec.shape]
+        self._stamp(codec.vocabulary.labels, settings, self.label_vectors)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "signs" in self._buffers:  # pickled by ctpr 0.1 or 0.2
+            self._buffers = {k: v for k, v in self._buffers.items() if k == "label_vectors"}
+            self._derive()
+
+    @property
+    def signs(self) -> Tensor:
+        """What multiplies a label's vector, for each combination of marks."""
+        return self._signs.like(self.label_vectors)
+
+    @property
+    def spelling_vectors(self) -> Tensor:
+        """The fillers with which an open vocabulary spells."""
+        return self._spelling_vectors.like(self.label_vectors)
+
+    @property
+    def seen_symbols(self) -> Tensor:
+        """The numbers of the symbols that `fit` saw, commonest first."""
+        return self._seen_symbols.like(self.label_vectors)
+
+    def reset_parameters(self) -> None:
+        """Give the labels the codec's vectors: after `to_empty`, say, with no state to load."""
+        with torch.no_grad():
+            self.label_vectors.copy_(torch.tensor(self._codecs_vectors(), device="cpu"))
 
     def forward(self, values: Batch | Iterable[Any]) -> Tensor:
         """Encode values, or a prepared batch, as (values, filler_dim, role_dim).
@@ -169,10 +190,7 @@ class TPR(nn.Module):
             CtprError: The vocabulary is open.
             StructureError: A position is bad, or the structure is addressed.
         """
-        scheme = self.codec.scheme
-        check_movable(scheme)
-        source, target = checked_position(scheme, source), checked_position(scheme, target)
-        return self._like(shift_matrix(scheme, source, target))
+        return self._like(shift_matrix(self.codec.scheme, source, target))
 
     def join(self, label: str, tensors: Iterable[Tensor]) -> Tensor:
         """The tensor of a new node with these children, made without decoding them.
@@ -284,11 +302,14 @@ class TPR(nn.Module):
     def to_codec(self) -> Codec:
         """A codec whose fillers are this module's, as they are now."""
         vectors = self.label_vectors.detach().cpu().float().numpy()
-        if np.array_equal(vectors, self.codec.codebook().symbols.label_vectors[: len(vectors)]):
+        if np.array_equal(vectors, self._codecs_vectors()):
             return self.codec
         return self.codec.with_vectors(
             dict(zip(self.codec.vocabulary.labels, vectors, strict=True))
         )
+
+    def _codecs_vectors(self) -> Array:
+        return self.codec.codebook().symbols.label_vectors[: len(self.codec.vocabulary)]
 
     def _like(self, array: Any) -> Tensor:
         return torch.from_numpy(array).to(self.signs)
@@ -299,24 +320,6 @@ class TPR(nn.Module):
                 f"{whose} shape is {tuple(outputs.shape)}, which does not end in the codec's "
                 f"{self.codec.shape}; for flat rows, pass outputs.unflatten(-1, codec.shape)"
             )
-
-    def _digest(self) -> Tensor:
-        """Stands for the labels, which say what each row of `label_vectors` means."""
-        digest = hashlib.sha256(json.dumps(self.codec.vocabulary.labels).encode()).digest()
-        return torch.tensor(list(digest), dtype=torch.uint8)
-
-    def _load_from_state_dict(
-        self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any
-    ) -> None:
-        # PyTorch calls this for a submodule too, with a copy of the user's dictionary.
-        key, own = prefix + "vocabulary_digest", self._digest()
-        saved = state_dict.setdefault(key, own)  # ctpr 0.1 saved none
-        if not saved.is_meta and saved.tolist() != own.tolist():
-            raise StateError(
-                f"{prefix}label_vectors was saved for another vocabulary, so its rows stand for "
-                "other labels. Make the TPR from the codec that it was trained with"
-            )
-        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
 def _in_one_dtype(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:

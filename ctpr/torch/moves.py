@@ -2,18 +2,25 @@
 
 from collections.abc import Iterable
 from itertools import compress
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ctpr.encoding.arguments import checked_position
 from ctpr.interfaces import Position
+from ctpr.torch.algebra import shift_matrix
 from ctpr.torch.module import TPR
+from ctpr.torch.state import CodecModule, Constant, settings_of
 
 
-class Moves(nn.Module):
+class Moves(CodecModule):
     """A weighted sum of `TPR.shift` moves, with one learnable weight for each, from zero.
 
-    It holds a role_dim × role_dim matrix for each move.
+    It holds a role_dim × role_dim matrix for each move. `load_state_dict` raises `VocabularyError`
+    for the state of other moves, or of a codec with another salt or component. The codec's shape
+    and labels may differ.
 
     Args:
         tpr: A module whose codec has composed roles.
@@ -27,17 +34,38 @@ class Moves(nn.Module):
         >>> loss = tpr.loss(layer(inputs), targets) + 0.01 * layer.penalty()
     """
 
-    shifts: Tensor
+    _other_meaning = "other moves"
 
     def __init__(self, tpr: TPR, moves: Iterable[tuple[Position, Position]]) -> None:
         super().__init__()
         self.moves = list(moves)
-        size = tpr.codec.role_dim
-        shifts = tpr.signs.new_empty((len(self.moves), size, size))
+        scheme, like = tpr.codec.scheme, tpr.label_vectors
+        dtype = np.float64 if like.dtype == torch.float64 else np.float32
+        shifts = np.empty((len(self.moves), scheme.role_dim, scheme.role_dim), dtype)
         for index, (source, target) in enumerate(self.moves):
-            shifts[index] = tpr.shift(source, target)
-        self.register_buffer("shifts", shifts, persistent=False)
-        self.weights = nn.Parameter(shifts.new_zeros(len(self.moves)))
+            shifts[index] = shift_matrix(scheme, source, target)
+        self._shifts = Constant(shifts)
+        self.weights = nn.Parameter(like.new_zeros(len(self.moves)))
+        self._blank = "weights" if self.weights.is_meta else None
+        self._role_names = [
+            [scheme.labeler.label(checked_position(scheme, position)) for position in move]
+            for move in self.moves
+        ]
+        self._stamp(self._role_names, settings_of(scheme), self.weights)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if (shifts := self._buffers.pop("shifts", None)) is not None:  # pickled by ctpr 0.2
+            self._shifts = Constant(shifts.cpu().double().numpy())
+
+    @property
+    def shifts(self) -> Tensor:
+        """The matrix of each move: (moves, role_dim, role_dim)."""
+        return self._shifts.like(self.weights)
+
+    def reset_parameters(self) -> None:
+        """Set the weights to zero: after `to_empty`, say, with no state to load."""
+        nn.init.zeros_(self.weights)
 
     def forward(self, tensors: Tensor) -> Tensor:
         """Apply the mixture to (..., filler_dim, role_dim) tensors."""
@@ -61,5 +89,8 @@ class Moves(nn.Module):
         """
         kept = self.weights.detach().abs() >= threshold
         self.moves = list(compress(self.moves, kept.tolist()))
-        self.shifts = self.shifts[kept]
+        self._shifts = Constant(self._shifts.array[kept.cpu().numpy()])
         self.weights = nn.Parameter(self.weights.detach()[kept])
+        if hasattr(self, "digest"):
+            self._role_names = list(compress(self._role_names, kept.tolist()))
+            self._stamp(self._role_names, self._settings, self.weights)
