@@ -15,7 +15,7 @@ MAX_LINE_LENGTH = 16_000_000
 """Characters in one line of a file that is read by lines."""
 
 MAX_POSITION_TEXT = 64_000_000
-"""Characters in all the position labels of one value, which grow as nodes times depth."""
+"""Characters in all the role names of one value, which grow as nodes times depth."""
 
 MAX_WORDS = 300
 """Words that anchor an addressed structure, whose candidates grow as their square."""

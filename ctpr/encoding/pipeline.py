@@ -1,4 +1,4 @@
-"""The pipeline from a label to a unit vector. docs/vectors.md specifies it byte for byte."""
+"""The pipeline from a string to a unit vector. docs/vectors.md specifies it byte for byte."""
 
 import io
 import operator
@@ -79,7 +79,7 @@ def embed(
     sampler: str | Sampler = "box-muller",
     salt: str | int | None = None,
 ) -> Array:
-    """Hash labels to unit vectors, as a codec makes the role of a position from its label.
+    """Hash a role name, or a list of them, to unit vectors, as a codec makes its roles.
 
     Args:
         label: A string, or an iterable of strings.
@@ -102,7 +102,7 @@ def embed(
     """
     labels = list(label) if isinstance(label, Iterable) and not isinstance(label, str) else [label]
     if not all(isinstance(each, str) for each in labels):
-        raise CtprError(f"a label must be a string, not {quoted(label)}")
+        raise CtprError(f"a role name must be a string, not {quoted(label)}")
     pipeline = Pipeline(resolve("hasher", hasher), resolve("sampler", sampler), salt_text(salt))
     vectors = pipeline.vectors([utf8(str(each)) for each in labels], checked_dim("dim", dim))
     return vectors[0] if isinstance(label, str) else vectors

@@ -22,7 +22,7 @@ ROOT = 0
 CACHE_BYTES = 320 * 2**20  # for each thread: some 300,000 positions at the default role_dim
 
 _ENTRY_BYTES = 200  # Python's share of a position, besides its role
-_BYTES_PER_CHARACTER = 8  # a path keeps about a pointer for each character of its label
+_BYTES_PER_CHARACTER = 8  # a path keeps about a pointer for each character of its role name
 _NUMBER_BYTES = 4  # float32
 _FIRST_ROWS = 64  # enough for a small value; the table of successors doubles from there
 _GROWTH = 4  # the roles grow by this factor, up to the cache's size, which keeps copies few
@@ -39,7 +39,7 @@ class PositionTable:
         self._mark_count = scheme.mark_count
         self._spelling_bit = len(scheme.structure.marks)
         self._role_length = scheme.vector_dims[1]
-        # A key is made for each position anyway, so the default scheme need not label it again.
+        # A key is made for each position anyway, so the default scheme need not name it again.
         self._hashes_keys = type(scheme.roles) is Hashed
         self._positions: list[Position] = []
         self._keys_without_roles: list[bytes] = []
@@ -56,7 +56,7 @@ class PositionTable:
         self._higher = {marks: bits[:-1] for marks, bits in enumerate(self._bits_of)}
         self._text_limit = 0
         self.text_length = 0
-        """The length of all the position labels made so far."""
+        """The length of all the role names made so far."""
         self._add(scheme.structure.root)
 
     @property
@@ -159,7 +159,7 @@ class PositionTable:
     def _follow(self, number: int, bit: int) -> int:
         if self.text_length > self._text_limit:
             raise LimitError(
-                "the value is too deep for its size: its position labels pass the limit of "
+                "the value is too deep for its size: its role names pass the limit of "
                 f"{limits.MAX_POSITION_TEXT:,} characters"
             )
         return self._open(number, bit)

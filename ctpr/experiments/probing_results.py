@@ -24,7 +24,7 @@ class Row:
     r2: Estimate
     """The mean held-out R² over the seeds, with Student's 95% interval."""
     roles: int
-    """How many different position labels the labeler gave."""
+    """How many different role names the labeler gave."""
     rare: float
     """The share of held-out symbols whose label or role occurs under twice in training."""
     layer: int | None = None

@@ -44,7 +44,7 @@ def bindings_are_independent(scheme: Scheme, table: FillerTable) -> bool:
 
 
 def _first_keys(scheme: Scheme) -> list[bytes]:
-    """The different labels of the positions nearest the root."""
+    """The different role names of the positions nearest the root."""
     if isinstance(scheme.structure, AddressedStructure):
         first = islice(scheme.structure.candidates({}), _KEYS)
         return list(map(utf8, dict.fromkeys(map(scheme.labeler.label, first))))
