@@ -44,7 +44,11 @@ _COMMANDS: list[tuple[Callable[..., None], str]] = [
     (inspecting.plugins, "plugins"),
 ]
 for command, example in _COMMANDS:
-    app.command(epilog=f"Example: ctpr {example}")(guarded(with_groups(command)))
+    # So that -1 may be an index or a position. A misspelt option is then an argument too many.
+    takes_index = command in (inspecting.show, inspecting.query, searching.similar)
+    app.command(
+        epilog=f"Example: ctpr {example}", context_settings={"ignore_unknown_options": takes_index}
+    )(guarded(with_groups(command)))
 
 
 def _print_version(wanted: bool) -> None:

@@ -50,7 +50,8 @@ def query(
         typer.Argument(
             metavar="POSITION",
             help="In a tree, `root` or a path such as 1.0. "
-            "In a record, keys such as arguments.city. In a set, an element.",
+            "In a sequence, an index: -1 is the last. "
+            "In a record, keys such as arguments.city, or . for the whole. In a set, an element.",
         ),
     ],
     as_json: o.Json = False,

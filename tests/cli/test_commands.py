@@ -218,3 +218,15 @@ def test_plugins(cli):
     assert ["hasher", "shake256", "ctpr:components"] in [
         line.split() for line in cli("plugins").stdout.splitlines()
     ]
+
+
+def test_a_negative_number_is_no_option(cli, tmp_path):
+    values = [["a", -5], [-5, "b"]]
+    for name in ("sequence", "set"):
+        ctpr.Store.create(tmp_path / f"{name}.npy", ctpr.Codec.fit(values, name, 16, 32), values)
+    sequences, sets = tmp_path / "sequence.npy", tmp_path / "set.npy"
+    assert cli("query", sequences, -1, -1).stdout.startswith("b\t")
+    assert json.loads(cli("query", sets, 0, -5, "--json").stdout)["label"] == -5
+    assert cli("show", sequences, -2).stdout == cli("show", sequences, 0).stdout
+    assert cli("similar", sets, -1, "-k", 1).stdout == cli("similar", sets, 1, "-k", 1).stdout
+    assert "--jsn" in cli("query", sets, 0, "a", "--jsn", status=2).stderr
