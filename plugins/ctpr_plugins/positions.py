@@ -24,7 +24,7 @@ def checked_indices(
     parts = [
         int(x) if isinstance(x, Integral) else x for x in (position if is_tuple else [position])
     ]
-    fault = f"{quoted(position)} is not a position in a {structure.name}"
+    fault = f"{quoted(position)} is not a position in the structure {structure.name}"
     if not signed and any(isinstance(x, int) and x < 0 for x in parts):
         raise StructureError(f"{fault}, which does not count from the end")
     well_typed = all(x in names if isinstance(x, str) else isinstance(x, int) for x in parts)

@@ -49,6 +49,8 @@ def test_edits_take_elements(codec):
     assert codec.decode(tensor).value == {"snow", 7, "7", -1}
     with pytest.raises(StructureError, match="'rain' is not in the set"):
         codec.replace_label(tensor, "rain", "hail")
+    added = codec.replace_label(codec.encode(set()), "rain", "rain")
+    assert codec.decode(added).value == {"rain"}
 
 
 @pytest.mark.parametrize("value", ["rain", {1.5}, {True}, [["rain"]], {"rain": 1}, None])

@@ -66,7 +66,10 @@ class Sets(AddressedStructure):
         return {"repeated elements": len(items) - len(set(items))}
 
     def replace(self, value: Any, position: Any, part: Any) -> set[Item]:
-        return self.remove(value, position) | {as_item(part, "set")}
+        """An element that is put at its own position is added."""
+        new = as_item(part, "set")
+        is_added = new == as_item(position, "set")
+        return (set(_items(value)) if is_added else self.remove(value, position)) | {new}
 
     def remove(self, value: Any, position: Any) -> set[Item]:
         items, element = set(_items(value)), as_item(position, "set")
