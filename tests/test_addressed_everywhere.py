@@ -316,5 +316,5 @@ def test_the_checks_take_an_outside_structure():
     testing.check_role_scheme("hashed", Entities())
     with pytest.raises(PluginError, match="orthogonal"):
         testing.check_role_scheme("orthogonal", Entities())
-    with pytest.raises(testing.LawError, match="different labels"):
+    with pytest.raises(testing.LawError, match="different role names"):
         testing.check_labeler(Sums(), Entities())

@@ -113,7 +113,7 @@ class RootOnly:
         (
             testing.check_labeler,
             Digits(),
-            r"different positions get different labels.*\n.*\(1, 0\)",
+            r"different positions get different role names.*\n.*\(1, 0\)",
         ),
         (
             testing.check_hasher,

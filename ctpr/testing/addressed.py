@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 
 from ctpr.addressed import AddressedStructure
 from ctpr.interfaces import Position
-from ctpr.testing.laws import SEEDS, law
+from ctpr.testing.laws import SEEDS, law, samples
 
 Placed = Mapping[Position, str]
 
 _MOST_STRAYS = 5  # labels at positions that the value leaves empty
+_SAMPLES = 20
 
 
 def words_in(structure: AddressedStructure, placed: Placed) -> dict[Position, str]:
@@ -71,6 +72,17 @@ def check_addresses(structure: AddressedStructure, examples: st.SearchStrategy[A
         wrong = {at: random.choice(labels) for at in kept + strays}
         return all(isinstance(structure.kind(at), str) for at in set(structure.candidates(wrong)))
 
+    @law(structure, "words fill `word_position` from index 0, with no gap", examples)
+    def _gapless(value: Any) -> bool:
+        later = range(len(words_in(structure, placed := place(value))), len(placed) + 1)
+        positions = (structure.word_position(index) for index in later)
+        return not any(at in placed for at in positions if at is not None)
+
+    @law(structure, "a value fills at most one position of each `group`", examples)
+    def _exclusive(value: Any) -> bool:
+        groups = [key for key in map(structure.group, place(value)) if key is not None]
+        return len(set(groups)) == len(groups)
+
     @law(structure, "a binding's anchors are at most two of the value's words", examples)
     def _anchored(value: Any) -> bool:
         indices = range(len(words_in(structure, placed := place(value))))
@@ -87,6 +99,17 @@ def check_addresses(structure: AddressedStructure, examples: st.SearchStrategy[A
             chosen = structure.choose(_noisy_readings(structure, placed, Random(seed)))
             kept = words_in(structure, place(structure.assemble(chosen)))
             return list(kept.values()) == list(words.values())
+
+        # It may repair any one value, so this is asked of many.
+        @law(structure, "`choose` keeps some of the bindings that are certain, besides words")
+        def _attentive() -> bool:
+            kept = []
+            for placed in map(place, samples(examples, _SAMPLES)):
+                if others := placed.keys() - words_in(structure, placed).keys():
+                    readings = dict.fromkeys(structure.candidates(placed), ("?", 0.0))
+                    readings |= {at: (label, 1.0) for at, label in placed.items()}
+                    kept.append(bool(others & structure.choose(readings).keys()))
+            return any(kept) or not kept
 
 
 def _noisy_readings(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
+from operator import methodcaller
 
 import numpy as np
 from hypothesis import strategies as st
@@ -12,7 +13,8 @@ from ctpr.encoding.binder_claims import claims_plain
 from ctpr.encoding.pipeline import embed
 from ctpr.interfaces import Array, Binder, OuterBinder
 from ctpr.plugin.registry import resolve
-from ctpr.testing.laws import SEEDS, check_travels, law
+from ctpr.testing.common import begin
+from ctpr.testing.laws import SEEDS, law
 
 Shape = tuple[int, int]
 
@@ -46,13 +48,14 @@ def check_binder(binder: str | Binder) -> None:
         PluginError: No binder has that name.
     """
     chosen = resolve("binder", binder)
+    end = begin("binder", chosen)
     _check_arrays(chosen)
     _check_algebra(chosen)
     _check_claims(chosen)
     _check_codec(chosen)
     if isinstance(chosen, OuterBinder) and find_spec("torch"):
         _check_torch(chosen)
-    check_travels(chosen)
+    end([methodcaller("bind", *_vectors(chosen, shape, 0)) for shape in ((4, 9), (5, 8))])
 
 
 def _vectors(binder: Binder, shape: Shape, seed: int) -> tuple[Array, Array]:

@@ -64,6 +64,13 @@ def law(
     return check
 
 
+def samples(strategy: st.SearchStrategy[Any], count: int) -> list[Any]:
+    """Up to this many values at once, for a law that is about them all."""
+    found: list[Any] = []
+    law(None, "", strategy)(lambda value: [found.append(value)])  # type: ignore[func-returns-value]
+    return found[-count:]  # the first are the simplest
+
+
 def _show(value: Any) -> str:
     # A graph's repr is only its address.
     return str(value) if " object at " in repr(value) else _SHOWN.repr(value)

@@ -1,5 +1,8 @@
 """The laws of hashers and samplers. Those of binders are many, and have their own module."""
 
+import zlib
+from operator import methodcaller
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -7,11 +10,14 @@ from ctpr.encoding.pipeline import embed
 from ctpr.interfaces import Array, Hasher, Sampler
 from ctpr.plugin.registry import resolve
 from ctpr.testing.binders import check_binder
-from ctpr.testing.laws import SEEDS, check_travels, law
+from ctpr.testing.common import begin
+from ctpr.testing.laws import SEEDS, law
 
 __all__ = ["check_binder", "check_hasher", "check_sampler"]
 
-_KEYS = st.binary(max_size=40)  # about as long as a position's label
+_KEYS = st.binary(max_size=40)  # about as long as a role name
+_LONG_KEY = 300  # bytes, as in a salt and then a deep path
+_COMPRESSED = 0.9  # random bytes do not shrink at all, and hexadecimal digits shrink by half
 _SIZES = st.integers(1, 700)  # past the 600 bytes of a default role, and so over several blocks
 _SAFE_SIZE = 16  # digests of this many bytes never agree by chance
 _DIMS = st.integers(1, 70)  # odd and even, and over several bytes for a sampler that reads bits
@@ -24,7 +30,7 @@ _ALLOWED_ERRORS = 5  # a sound sampler strays further about once in a million tr
 
 
 def check_hasher(hasher: str | Hasher) -> None:
-    """Check that a hasher's digests are bytes of the right size, repeatable and distinct.
+    """Check that a hasher's digests are bytes of the right size, repeatable and well mixed.
 
     Args:
         hasher: A hasher, or the name of a registered one.
@@ -34,6 +40,7 @@ def check_hasher(hasher: str | Hasher) -> None:
         PluginError: No hasher has that name.
     """
     chosen = resolve("hasher", hasher)
+    end = begin("hasher", chosen)
 
     @law(chosen, "a digest is bytes of the size asked for", _KEYS, _SIZES)
     def _sized(key: bytes, size: int) -> bool:
@@ -51,7 +58,21 @@ def check_hasher(hasher: str | Hasher) -> None:
         variants = {key, key + b"\0", key + more, more + key}
         return len({chosen.digest(each, 2 * _SAFE_SIZE) for each in variants}) == len(variants)
 
-    check_travels(chosen)
+    long_key = np.random.default_rng(0).bytes(_LONG_KEY)
+
+    @law(chosen, "every byte of the data, such as the salt's, changes all of the digest")
+    def _mixing() -> bool:
+        keys = [long_key[:i] + bytes([b ^ 1]) + long_key[i + 1 :] for i, b in enumerate(long_key)]
+        whole, *others = (chosen.digest(key, 8 * _SAFE_SIZE) for key in [long_key, *keys])
+        parts = [slice(at, at + _SAFE_SIZE) for at in range(0, len(whole), _SAFE_SIZE)]
+        return all(other[part] != whole[part] for other in others for part in parts)
+
+    @law(chosen, "a long digest does not repeat itself, or favour some bytes")
+    def _dense() -> bool:
+        digest = chosen.digest(long_key, 600)
+        return len(zlib.compress(digest)) > _COMPRESSED * len(digest)
+
+    end([methodcaller("digest", key, _SAFE_SIZE) for key in (b"", b"one", b"another")])
 
 
 def check_sampler(sampler: str | Sampler) -> None:
@@ -65,6 +86,7 @@ def check_sampler(sampler: str | Sampler) -> None:
         PluginError: No sampler has that name.
     """
     chosen = resolve("sampler", sampler)
+    end = begin("sampler", chosen)
 
     def raw(dim: int, seed: int) -> Array:
         rows = np.random.default_rng(seed).integers(
@@ -98,4 +120,9 @@ def check_sampler(sampler: str | Sampler) -> None:
         errors = products.mean() / _MEAN_ERROR, (products.var() - 1) / _VARIANCE_ERROR
         return bool(np.abs(errors).max() < _ALLOWED_ERRORS)
 
-    check_travels(chosen)
+    @law(chosen, "different bytes give different rows")
+    def _distinct() -> bool:
+        roles = embed(map(str, range(_PAIRS)), 64, sampler=chosen)
+        return len({role.tobytes() for role in roles}) == _PAIRS
+
+    end([methodcaller("sample", raw(dim, dim), dim) for dim in (7, 8)])

@@ -1,15 +1,19 @@
 """The laws of a role scheme."""
 
+from functools import partial
 from typing import Any
 
+import attrs
 import numpy as np
 from hypothesis import strategies as st
 
-from ctpr.encoding.role_source import require_role, unit_roles
+from ctpr.encoding.role_source import Context, require_role, unit_roles
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError
 from ctpr.interfaces import Array, Position, RoleScheme, Structure
-from ctpr.testing.laws import check_travels, law
+from ctpr.plugin.registry import resolve
+from ctpr.testing.common import begin, check_adapt
+from ctpr.testing.laws import law
 from ctpr.testing.strategies import first_positions
 
 _POSITIONS = 400  # nearest the root: past the end of most tables
@@ -17,6 +21,8 @@ _MOST_AT_ONCE = 8
 _CLOSE = 1e-5  # float32's rounding, with room to spare
 _SAME_COSINE = 1 - 1e-6
 _MOST_DEVIATIONS = 7  # of the cosine of random vectors; chance passes it once in 10^11 pairs
+_MANY_ROLES = 50  # their mean squared cosine is then within a few hundredths of 1 / length
+_MOST_OVERLAP = 1.4  # times that
 
 
 def check_role_scheme(
@@ -29,8 +35,11 @@ def check_role_scheme(
         structure: One that the scheme suits.
         role_dim: A length of role that the scheme can give.
     """
-    scheme = Scheme.choose(structure=structure, roles=roles, role_dim=role_dim)
-    chosen, near = scheme.roles, first_positions(scheme.structure, _POSITIONS)
+    chosen = resolve("role_scheme", roles)
+    end = begin("role_scheme", chosen)
+    check_adapt(chosen, resolve("structure", structure))
+    scheme = Scheme.choose(structure=structure, roles=chosen, role_dim=role_dim)
+    near = first_positions(scheme.structure, _POSITIONS)
     if scheme.seen_positions is not None:
         scheme = scheme.having_seen([scheme.labeler.label(at) for at in near[:role_dim]])
     context = scheme.role_context
@@ -47,9 +56,12 @@ def check_role_scheme(
 
     @law(chosen, "the root has a role, and any position has a usable vector or says it has none")
     def _total() -> bool:
-        return has_role(near[0]) and len(vectors(list(filter(has_role, near)))) > 0
+        require_role(chosen, context, near[0])
+        return len(vectors(list(filter(has_role, near)))) > 0
 
     having = list(filter(has_role, near))
+    if len(having) == 1 < min(len(near), role_dim):
+        law(chosen, "more than the root has a role")(lambda: _role(chosen, context, near[1]))
     table = vectors(having)
     rows = st.lists(st.sampled_from(range(len(having))), min_size=1, max_size=_MOST_AT_ONCE)
 
@@ -72,6 +84,11 @@ def check_role_scheme(
             lambda _, bound=bound: cosines.max() < bound
         )
 
+    if getattr(chosen, "pseudorandom", False) and len(having) >= _MANY_ROLES:
+        law(chosen, "pseudorandom roles overlap no more on the whole than chance makes them")(
+            lambda: np.mean(cosines**2) * context.length < _MOST_OVERLAP
+        )
+
     if hasattr(chosen, "matrix"):
         paths = st.sampled_from(having)
 
@@ -84,4 +101,12 @@ def check_role_scheme(
             moves = np.allclose(matrix @ inner, whole, atol=_CLOSE)
             return moves and np.allclose(matrix.T @ matrix, np.eye(len(matrix)), atol=_CLOSE)
 
-    check_travels(chosen)
+    # One scheme serves many codecs, so it must not give one the roles of another's salt.
+    contexts = [attrs.evolve(scheme, salt=salt).role_context for salt in ("1", "2")]
+    some = having[:_MOST_AT_ONCE]
+    end([partial(_role, context=each, position=at) for each in contexts for at in some])
+
+
+def _role(roles: RoleScheme, context: Context, position: Position) -> Array:
+    require_role(roles, context, position)
+    return unit_roles(roles, context, [position])

@@ -2,6 +2,7 @@
 
 import io
 from contextlib import suppress
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from ctpr.addressed import AddressedStructure
 from ctpr.codec import Codec
+from ctpr.encoding.arguments import is_keyed
 from ctpr.encoding.context import position_labels
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import bindings, flatten
@@ -17,11 +19,15 @@ from ctpr.interfaces import ContextLabeler, Decoder, Format, Labeler, Position, 
 from ctpr.plugin.registry import installed, resolve
 from ctpr.testing import strategies
 from ctpr.testing.addressed import check_addresses, words_in
-from ctpr.testing.laws import check_travels, law
+from ctpr.testing.common import begin, check_adapt
+from ctpr.testing.laws import law, samples
+from ctpr.testing.losses import loss
 
 Values = st.SearchStrategy[Any] | None
 
 _NEAR_ROOT = 3000
+_SAMPLES = 10  # values to ask about again in another order
+_BATCH = 3
 
 
 def _fitted(value: Any, structure: Structure, filler_dim: int, role_dim: int) -> Codec:
@@ -66,6 +72,16 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
     examples = chosen.examples() if values is None else values
 
     is_addressed = isinstance(chosen, AddressedStructure)
+    end = begin("addressed structure" if is_addressed else "structure", chosen)
+    law(chosen, "`marks` and `own_labels` are tuples of strings, even with one item")(
+        lambda: (
+            not any(isinstance(x, str) and len(x) > 1 for x in (chosen.marks, chosen.own_labels))
+        )
+    )
+    for pair in [("item_to_label", "label_to_item")] + is_addressed * [("locate", "item_at")]:
+        law(chosen, "it has both `{}` and `{}`, or neither".format(*pair))(
+            lambda pair=pair: hasattr(chosen, pair[0]) == hasattr(chosen, pair[1])
+        )
     placing = (
         "each label is a string at one position" if is_addressed else "each mark opens one position"
     )
@@ -78,6 +94,14 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
     @law(chosen, "build(flatten(value)) is the value", examples)
     def _invertible(value: Any) -> bool:
         return bool(chosen.equal(chosen.build(flatten(chosen, value)), value))
+
+    advice = "to leave something out, count it in `not_stored`, or give an `equal` that ignores it"
+
+    @law(chosen, f"flattening loses nothing ({advice})", examples)
+    def _lossless(value: Any) -> bool:
+        if lost := loss(chosen, value):
+            raise ValueError(lost)
+        return True
 
     if isinstance(chosen, AddressedStructure) and _decodes(chosen):
         check_addresses(chosen, examples)
@@ -97,6 +121,38 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
         known = [label for label, _ in symbols] + list(chosen.own_labels[:5])
         with suppress(CtprError):
             flatten(chosen, chosen.build([(random.choice(known), marks) for _, marks in symbols]))
+        return True
+
+    _check_options(chosen, examples)
+    if _decodes(chosen):
+        law(chosen, "decode(encode(value)) is the value, at ample dimensions", examples)(
+            lambda value: _inverts(_ample(value, chosen), value)
+        )
+    check_labeler(chosen.labeler, chosen, examples)
+    end([methodcaller("flatten", value) for value in samples(examples, _SAMPLES)])
+
+
+def _check_options(chosen: Structure, examples: st.SearchStrategy[Any]) -> None:
+    """The laws of editing, drawing, words and scoring."""
+
+    @law(chosen, "an edit leaves the value that it is given as it was", examples, st.randoms())
+    def _copying(value: Any, random: Any) -> bool:
+        symbols = flatten(chosen, value)
+        if not symbols or is_keyed(chosen):
+            return True
+        at, _ = random.choice(list(bindings(chosen, symbols)))
+        copy, part = chosen.build(symbols), chosen.build(symbols)
+        for edit in (lambda: chosen.remove(copy, at), lambda: chosen.replace(copy, at, part)):
+            with suppress(Exception):  # not every part suits every place
+                edit()
+            if flatten(chosen, copy) != symbols:
+                return False
+        return True
+
+    @law(chosen, "`outline` gives rows of a depth and a text", examples)
+    def _drawable(value: Any) -> bool:
+        with suppress(CtprError):
+            return all(depth >= 0 for depth, _ in chosen.outline(value))
         return True
 
     @law(chosen, "only `own_labels` change whether a position holds a word", examples)
@@ -121,14 +177,10 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
     def _measurable(gold: Any, predicted: Any) -> bool:
         return all(0 <= score <= 1 for score in chosen.measures([(gold, predicted)]).values())
 
-    if _decodes(chosen):
-        law(chosen, "decode(encode(value)) is the value, at ample dimensions", examples)(
-            lambda value: _inverts(_ample(value, chosen), value)
-        )
-        check_labeler(chosen.labeler, chosen)
-    else:
-        _check_context_labeler(Scheme.choose(structure=chosen), examples)
-    check_travels(chosen)
+    @law(chosen, "`measures` reads its pairs once, and takes None for no prediction", examples)
+    def _streaming(gold: Any) -> bool:
+        pairs = [(gold, gold), (gold, None)]
+        return chosen.measures(iter(pairs)) == chosen.measures(pairs)
 
 
 def check_format(
@@ -140,6 +192,7 @@ def check_format(
     The format may refuse some of the values.
     """
     chosen = resolve("format", format)
+    end = begin("format", chosen)
     walk = resolve("structure", structure or chosen.structure)
     batches = st.lists(walk.examples() if values is None else values, min_size=1, max_size=3)
     accepted = []
@@ -156,10 +209,16 @@ def check_format(
 
     @law(chosen, "what it writes reads back the same", batches)
     def _invertible(batch: list[Any]) -> bool:
+        before = [flatten(walk, value) for value in batch]
         if (text := written(batch)) is None:
             return True
+        if before != [flatten(walk, value) for value in batch]:
+            raise ValueError("`write` changed the values that it was given")
         accepted.append(text)
-        back = [record.value for record in read(text) if isinstance(record, Record)]
+        for error in (records := read(text)):
+            if isinstance(error, InputError):
+                raise error
+        back = [record.value for record in records]
         return len(back) == len(batch) and all(map(walk.equal, back, batch))
 
     @law(chosen, "it can write the values that `nearest` gives", batches)
@@ -171,6 +230,10 @@ def check_format(
 
     law(chosen, "it can write some of the values")(lambda: accepted)
 
+    @law(chosen, "a record's line is counted from 1", st.sampled_from(accepted))
+    def _numbered(text: str) -> bool:
+        return all(record.line is None or record.line >= 1 for record in read(text))
+
     @law(chosen, "any text gives records or an InputError", damaged(st.sampled_from(accepted)))
     def _total(text: str) -> bool:
         with suppress(InputError):
@@ -180,7 +243,7 @@ def check_format(
     law(chosen, "its suffixes are in lower case, with a dot")(
         lambda: all(s.startswith(".") and s == s.lower() for s in chosen.suffixes)
     )
-    check_travels(chosen)
+    end([])
 
 
 @st.composite
@@ -200,17 +263,26 @@ def damaged(draw: st.DrawFn, texts: st.SearchStrategy[str]) -> str:
 
 
 def check_labeler(
-    labeler: str | Labeler | ContextLabeler, structure: str | Structure = "tree"
+    labeler: str | Labeler | ContextLabeler,
+    structure: str | Structure = "tree",
+    values: Values = None,
 ) -> None:
     """Check that a labeler tells a structure's positions apart, or raise a `LawError`.
 
     One that looks at context need only give each position a string, and the same each time.
+    It is tried on `values`, a strategy that is by default that of the structure's `examples`.
     """
-    scheme = Scheme.choose(structure=structure, labeler=labeler)
+    chosen = resolve("labeler", labeler)
+    end = begin("labeler", chosen)
+    check_adapt(chosen, resolve("structure", structure), values)
+    scheme = Scheme.choose(structure=structure, labeler=chosen)
+    walk = scheme.structure
     if scheme.sees_context:
-        _check_context_labeler(scheme, scheme.structure.examples())
+        examples = walk.examples() if values is None else values
+        _check_context_labeler(scheme, examples)
+        asked = samples(examples, _SAMPLES) if hasattr(chosen, "labels") else []
+        end([methodcaller("labels", list(bindings(walk, flatten(walk, v)))) for v in asked])
         return
-    chosen, walk = scheme.labeler, scheme.structure
     owners: dict[str, Position] = {}
 
     def label(position: Position) -> str | None:
@@ -221,23 +293,28 @@ def check_labeler(
 
     near, anywhere = _positions_near_root(walk), strategies.positions(walk)
 
-    @law(chosen, "a label is a string that depends on the position alone", anywhere)
+    @law(chosen, "a role name is a string that depends on the position alone", anywhere)
     def _stateless(position: Position) -> bool:
-        return isinstance(label(near[0]), str) and label(position) == label(position)
+        name = label(position)
+        return (
+            isinstance(label(near[0]), str)
+            and isinstance(name, str | None)
+            and name == label(position)
+        )
 
     def rival(position: Position) -> tuple[Position, Position]:
         text = label(position)
         return position if text is None else owners.setdefault(text, position), position
 
-    # Collisions are too sparse to meet by chance, so every label that is seen is remembered.
+    # Collisions are too sparse to meet by chance, so every name that is seen is remembered.
     clashes = [pair for pair in map(rival, near) if pair[0] != pair[1]]
     pairs = st.just(clashes[0]) if clashes else anywhere.map(rival)
 
-    @law(chosen, "different positions get different labels", pairs)
+    @law(chosen, "different positions get different role names", pairs)
     def _injective(pair: tuple[Position, Position]) -> bool:
         return bool(pair[0] == pair[1])
 
-    check_travels(chosen)
+    end([methodcaller("label", position) for position in near[:_SAMPLES]])
 
 
 def _check_context_labeler(scheme: Scheme, examples: st.SearchStrategy[Any]) -> None:
@@ -254,7 +331,6 @@ def _check_context_labeler(scheme: Scheme, examples: st.SearchStrategy[Any]) -> 
         return position_labels(scheme, symbols) == first
 
     _check_restore(scheme, examples)
-    check_travels(scheme.labeler)
 
 
 def _check_restore(scheme: Scheme, examples: st.SearchStrategy[Any]) -> None:
@@ -298,6 +374,7 @@ def check_decoder(decoder: str | Decoder, structure: str | Structure | None = No
     decodes. Those include the addressed ones only if the decoder sets `finds_addresses`.
     """
     chosen = resolve("decoder", decoder)
+    end = begin("decoder", chosen)
     structures = (
         [resolve("structure", structure)]
         if structure
@@ -332,4 +409,17 @@ def check_decoder(decoder: str | Decoder, structure: str | Structure | None = No
         one, other = (codec.decode(tensor, chosen, effort=0.005) for _ in range(2))
         return one.symbols == other.symbols
 
-    check_travels(chosen)
+    walk = structures[-1]
+    batch = [value for value in samples(walk.examples(), _BATCH) if flatten(walk, value)]
+
+    @law(chosen, "it decodes each tensor of a batch, apart from the others")
+    def _batched() -> bool:
+        if not batch:
+            return True
+        largest = max(batch, key=lambda value: len(flatten(walk, value)))
+        codec = Codec.fit(batch, walk, *_ample(largest, walk).shape)
+        results = codec.decode_batch(codec.encode_batch(batch), chosen)
+        pairs = zip(results, batch, strict=True)
+        return all(each.verified and walk.equal(each.value, value) for each, value in pairs)
+
+    end([])

@@ -1,0 +1,100 @@
+"""The laws that every kind of component has."""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from ctpr.encoding.symbols import flatten
+from ctpr.interfaces import Structure
+from ctpr.plugin.registry import installed
+from ctpr.testing import answers as script
+from ctpr.testing.answers import Question, answers
+from ctpr.testing.laws import LawError, check_travels, law
+from ctpr.testing.members import misspelt
+
+_IN_CHILD = "CTPR_CHECKING"  # a module that runs a check as it is imported must start no more
+_PATIENCE = 120  # seconds for the other process, which may have to import a large library
+_ROUNDING = 1e-5
+
+
+def begin(kind: str, component: Any) -> Callable[[Sequence[Question]], None]:
+    """Check the names of a component's members, and return the function that ends its check.
+
+    That takes questions, whose answers must not depend on what was asked before, or where.
+    """
+    if slips := [f"`{name}` for `{meant}`" for name, meant in misspelt(kind, component)]:
+        raise LawError(
+            f'{component.name} breaks the law "its members are spelt as ctpr spells them"\n'
+            f"It has {', '.join(slips)}. Begin the name of a member of your own with _"
+        )
+    unused = []
+    with suppress(Exception):  # `check_travels` reports what cannot be copied
+        unused.append(deepcopy(component))
+
+    def end(questions: Sequence[Question]) -> None:
+        check_travels(component)
+        if not (questions and unused):
+            return
+        backwards = unused[0], deepcopy(questions[::-1])
+        elsewhere = _asked_elsewhere(*backwards)
+        own = list(answers(component, questions))[::-1]
+        law(component, "its answers do not depend on the order of calls")(
+            lambda: all(map(_agree, own, answers(*backwards)))
+        )
+        advice = "`hash` of a string, the order of a set and unseeded random numbers all vary"
+        law(component, f"it gives the same answers in another process ({advice})")(
+            lambda: all(map(_agree, own, elsewhere))
+        )
+
+    return end
+
+
+def _agree(one: Any, other: Any) -> bool:
+    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
+        return one.shape == other.shape and np.allclose(one, other, atol=_ROUNDING)
+    return type(one) is type(other) and bool(one == other)
+
+
+def _asked_elsewhere(component: Any, questions: Sequence[Question]) -> list[Any]:
+    """A new process's answers, or none if it cannot import the component, as from a notebook."""
+    kind = type(component)
+    # Stored tensors already hold ctpr's own components to their output.
+    own = {type(each.component) for each in installed().entries if each.plugin.startswith("ctpr:")}
+    if kind in own or kind.__module__ == "__main__" or _IN_CHILD in os.environ:
+        return []
+    seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", script.__file__],
+            input=pickle.dumps(sys.path) + pickle.dumps((component, questions)),
+            env=os.environ | {"PYTHONHASHSEED": seed, _IN_CHILD: "1"},
+            capture_output=True,
+            check=True,
+            timeout=_PATIENCE,
+        )
+        return pickle.loads(done.stdout)
+    except Exception:  # each thing that cannot be pickled fails in its own way
+        return []
+
+
+def check_adapt(component: Any, structure: Structure, values: Any = None) -> None:
+    """Check any `adapt` of a labeler or role scheme, on values that are by default the examples."""
+    if not hasattr(component, "adapt"):
+        return
+    variant = component.adapt(structure)
+    law(component, "`adapt` returns a structure")(lambda: isinstance(variant, Structure))
+    if values is None and type(structure).examples is not Structure.examples:
+        values = structure.examples()
+    decodes = not hasattr(variant, "view_of") and not hasattr(component, "labels")
+    if variant is not structure and decodes and values is not None:
+        # The variant's own `equal` may be as blind as its `flatten`.
+        law(component, "the structure that `adapt` returns keeps all of a value", values)(
+            lambda value: structure.equal(variant.build(flatten(variant, value)), value)
+        )
