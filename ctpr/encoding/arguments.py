@@ -1,12 +1,12 @@
 """Checks what a user passes: values, positions and items.
 
 A string or a list can be a fine value, so advice on a likely mistake (one value for many, many for
-one, a path for values) is added only to what has already failed.
+one, a path for values) is mostly added to what has already failed.
 """
 
 import heapq
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
@@ -23,10 +23,16 @@ _MOST_STEPS = 5000  # of a search for a position, so that a bad one is refused a
 
 def iterate(structure: Structure, values: Any) -> Iterator[Any]:
     """`iter(values)`, or a `StructureError` if they are not a collection of values."""
-    # Python would iterate over the parts of a value that can only be indexed.
-    if not isinstance(values, Iterable) and (
-        not hasattr(values, "__getitem__") or _is_value(structure, values)
-    ):
+    # Where a string is a value, so is each letter of a path, name of a column, and key of a dict.
+    if isinstance(values, str):
+        is_mistake = os.path.exists(values) and _is_value(structure, values)  # noqa: PTH110
+    elif hasattr(values, "columns"):
+        is_mistake = _is_value(structure, {"column": 0})
+    elif isinstance(values, Iterable) and not isinstance(values, Mapping):
+        is_mistake = False
+    else:  # Python would also iterate over the parts of a value that can only be indexed
+        is_mistake = not hasattr(values, "__getitem__") or _is_value(structure, values)
+    if is_mistake:
         advice = _advice_on_many(structure, values)
         raise StructureError(advice or f"the values must come in a list, not as {quoted(values)}")
     return iter(values)
@@ -65,6 +71,8 @@ def _advice_on_many(structure: Structure, values: Any) -> str | None:
             f"a list of values is needed, not {quoted(os.fspath(values))}; "
             "for those in a file, pass ctpr.read(path)"
         )
+    if hasattr(values, "columns"):
+        return 'a list of values is needed, not a table; for its rows, pass to_dict("records")'
     if _is_value(structure, values):
         return f"a list of values is needed, so put a single {structure.name} in one: [value]"
     return None

@@ -148,11 +148,13 @@ class Store:
         """
         if not isinstance(codec, Codec):
             raise CtprError("the codec comes before the values: Store.create(path, codec, values)")
-        values = values if isinstance(values, Sized) else list(iterate(codec.structure, values))
+        each = iterate(codec.structure, values)
+        if not isinstance(values, Sized):
+            each = iter(values := list(each))
         layout = Layout(len(values), codec.shape, checked_dtype(dtype))
         chosen = None if format is None else resolve("format", format)
         with create_array(Path(path), codec, chosen, layout, overwrite) as file:
-            sum(fill(file, layout, 0, map(codec.encode, values)))
+            sum(fill(file, layout, 0, map(codec.encode, each)))
         # Not opened by its path, where another writer's tensors may be by now.
         store = cls.__new__(cls)
         store.path = Path(path)

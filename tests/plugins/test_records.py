@@ -235,3 +235,31 @@ def test_commands(cli, save, tmp_path):
     assert 'city: "Oslo"' in cli("show", store, 0).stdout
     table = cli("roundtrip", source, *options).stdout
     assert table.split()[-5:] == ["all", "2", "2", "2", "1.0000"]
+
+
+def test_numpy_values_become_pythons_own(codec):
+    given = {"days": np.int64(3), "hours": np.arange(2.0), "name": np.True_, "city": np.float32(2)}
+    wider = codec.extend([given])
+    back = wider.decode(wider.encode(given)).value
+    assert json.dumps(back) == '{"city": 2.0, "days": 3, "hours": [0.0, 1.0], "name": true}'
+    with pytest.raises(StructureError, match="datetime64"):
+        wider.encode({"days": np.datetime64(0, "ns")})
+
+
+class Table(list):
+    """As a DataFrame does, it iterates over the names of its columns."""
+
+    columns = ("name",)
+
+
+@pytest.mark.parametrize("structure", ["record", "json"])
+def test_keys_and_letters_are_not_taken_for_the_values(structure, tmp_path):
+    record = {"name": "a"}
+    codec = ctpr.Codec.fit([record], structure, 8, 16, open_vocabulary=True)
+    mistakes = [(record, "in one"), (__file__, "ctpr.read"), (Table(["name"]), "to_dict")]
+    for given, advice in mistakes:
+        for call in (codec.extend, codec.encode_batch):
+            with pytest.raises(StructureError, match=advice):
+                call(given)
+        with pytest.raises(StructureError, match=advice):
+            ctpr.Store.create(tmp_path / "s.npy", codec, given)

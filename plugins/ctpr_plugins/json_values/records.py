@@ -47,12 +47,18 @@ def _step(step: Any) -> str | int:
     return int(step)
 
 
+def _plain(value: Any) -> Any:
+    """Python's own number or list for numpy's. A date would become an integer, so it is left."""
+    kind = getattr(getattr(value, "dtype", None), "kind", None)
+    return value.tolist() if kind in ("b", "i", "u", "f", "U") else value
+
+
 def _bindings(value: Any, start: Path) -> Iterator[tuple[Path, str]]:
     waiting, text = [(start, value)], 0
     while waiting:
         path, value = waiting.pop()
         limits.check("the depth of a record", len(path), _MAX_DEPTH)
-        label, _ = JsonValues().split(value)  # which refuses what JSON cannot hold
+        label, _ = JsonValues().split(value := _plain(value))  # which refuses what JSON cannot hold
         below: list[tuple[Any, str]] = []
         if isinstance(value, dict):
             below = [
@@ -195,7 +201,7 @@ class Records(AddressedStructure):
         waiting = [(0, "", value)]
         while waiting:
             depth, name, value = waiting.pop()
-            label, items = JsonValues().split(value)
+            label, items = JsonValues().split(value := _plain(value))
             yield depth, name + label
             named = value.items() if isinstance(value, dict) else enumerate(items)
             waiting += [(depth + 1, f"{key}: ", item) for key, item in named][::-1]
