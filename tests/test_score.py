@@ -2,8 +2,10 @@
 
 import gzip
 import io
+import itertools
 import json
 import random
+from pathlib import Path
 
 import conllu
 import networkx as nx
@@ -12,7 +14,7 @@ import pytest
 import ctpr
 from ctpr.errors import LimitError, StructureError
 from ctpr_plugins.graphs.penman_format import Penman
-from ctpr_plugins.trees import Tree
+from ctpr_plugins.trees import Tree, Trees
 from ctpr_plugins.trees.ptb import PennTreebank
 
 TIDE = "(S (NP (DT the) (NN tide)) (VP (VBD rose)) (. .))"
@@ -205,3 +207,236 @@ def test_the_command_refuses(cli, save, sample):
     ]:
         done = cli("score", *arguments, status=2)
         assert cause in done.stderr and not done.stdout
+
+
+# What real parsers write.
+
+CASES = Path(__file__).parent / "fixtures" / "cases"
+
+
+def case(name, suffix):
+    return CASES / f"{name}.gold.{suffix}", CASES / f"{name}.pred.{suffix}"
+
+
+def rows(*sentences):
+    """CoNLL-U from items such as `de/2`, for a form and its head, or `1-2=du`."""
+    lines = []
+    for sentence in sentences:
+        numbers = itertools.count(1)
+        for item in sentence.split():
+            if "=" in item:
+                lines.append(item.replace("=", "\t") + "\t_" * 8)
+            else:
+                form, head = item.replace("~", " ").split("/")
+                lines.append(f"{next(numbers)}\t{form}\t_\tX\t_\t_\t{head}\tdep\t_\t_")
+        lines.append("")
+    return "\n".join(lines) + "\n"
+
+
+@pytest.fixture
+def both(cli):
+    """The scores of two files, which the command and the function agree on."""
+
+    def run(gold, predicted, structure, format=None):
+        options = ["--structure", structure, *(["--format", format] if format else [])]
+        scores = json.loads(cli("score", gold, predicted, "--json", *options).stdout)
+        assert scores == ctpr.score(gold, predicted, structure, format=format)
+        return scores
+
+    return run
+
+
+@pytest.mark.parametrize("structure", ["dependency", "arcs"])
+@pytest.mark.parametrize(
+    ("name", "count", "expected", "warning"),
+    [
+        ("retokenised", 1, 5 / 7, "words differ: 1 of 1"),
+        ("resegmented", 2, 5 / 6, "split or joined, and count as wrong in exact and f1: 2 of 2"),
+    ],
+)
+def test_words_are_aligned_by_characters(both, caplog, structure, name, count, expected, warning):
+    files = case(name, "conllu")
+    scores = both(*files, structure)
+    assert (scores["count"], scores["exact"]) == (count, 0)
+    assert scores["uas"] == scores["las"] == pytest.approx(expected)
+    assert warning in caplog.text
+    assert ctpr.score(*map(ctpr.read, files), structure) == scores
+    assert both(*files[::-1], structure)["las"] == scores["las"]
+
+
+@pytest.mark.parametrize("structure", ["dependency", "arcs"])
+@pytest.mark.parametrize(
+    ("gold", "predicted", "expected"),
+    [
+        (["a/0 b/1 c/1"], ["a/0 b/3 c/2"], 1 / 3),
+        (["a/0 b/1 c/1"], ["a/0 b/2 c/9"], 1 / 3),
+        (["a/0 b/1 c/1"], ["a/0 b/_ c/-1"], 1 / 3),
+        (["a/0 b/1 c/1"], ["a/0 b/0 c/1"], 2 / 3),
+        (["a/0 b/3 c/1"], ["a/0 b/3", "c/0"], 1 / 3),  # its 3 is not the next sentence's word
+        (["a/0 b/1", "c/0 d/1", "e/0"], ["a/0", "b/0 c/0 d/2", "e/0"], 4 / 5),
+        (["a/0 10~000/1"], ["a/0 10000/1"], 1),
+        (["1-2=du de/3 le/3 pain/0"], ["du/2 pain/0"], 2 / 5),
+        (["1-2=du de/3 le/3 pain/0"], ["de/3 le/3 pain/0"], 1),
+        (["1-2=Du de/3 le/3 pain/0"], ["1-2=Du De/3 les/3 pain/0"], 2 / 3),
+        (["1-2=du de/3 le/3 pain/0", "oui/0"], ["1-2=du de/3 le/3 pain/0 oui/3"], 3 / 4),
+        (["1-2=ab a/0 b/1 3-4=cd c/1 d/1"], ["a/0 2-3=bc b/1 c/1 d/2"], 3 / 4),
+    ],
+)
+def test_a_parsers_own_words_and_heads(both, save, structure, gold, predicted, expected):
+    files = save("gold.conllu", rows(*gold)), save("found.conllu", rows(*predicted))
+    assert both(*files, structure)["uas"] == pytest.approx(expected)
+
+
+def test_only_gold_must_be_well_formed(cli, save, caplog):
+    good, cyclic = save("a.conllu", rows("a/0 b/1 c/1")), save("b.conllu", rows("a/0 b/3 c/2"))
+    assert "b.conllu, line 2: the heads form a cycle" in cli("score", cyclic, good, status=2).stderr
+    values = [conllu.parse(file.read_text()) for file in (good, cyclic)]
+    assert ctpr.score(*values, "arcs") == {
+        "count": 1,
+        "exact": 0,
+        "f1": 0,
+        "uas": 1 / 3,
+        "las": 1 / 3,
+    }
+    assert "ill-formed predictions" in caplog.text and "predicted[0]: the heads" in caplog.text
+    hollow = brackets(TIDE.replace("(. .)", "(X ) (. .)"))
+    assert ctpr.score(brackets(TIDE), hollow, "spans")["bracket_f1"] == 1
+    with pytest.raises(StructureError, match=r"predicted\[0\]: "):
+        ctpr.score([["a"]], [[1.5]], "sequence")
+    with pytest.raises(StructureError, match=r"predicted\[0\]: a child must be"):
+        ctpr.score(brackets(TIDE), [Tree("S", [7])])
+
+
+@pytest.mark.parametrize("structure", ["dependency", "arcs"])
+@pytest.mark.parametrize(
+    ("first", "expected"),
+    [
+        ("a/0 x/1 c/2", 2 / 4),
+        ("a/0 B/1 c/2", 2 / 4),
+        ("a/0 b/1", 6 / 7),
+        ("a/0 x/1 b/1 c/3", 8 / 9),
+    ],
+)
+def test_another_text_is_refused_or_scored_without_flattery(cli, save, structure, first, expected):
+    gold = save("gold.conllu", rows("a/0 b/1 c/2", "d/0"))
+    found = save("found.conllu", rows(first, "d/0"))
+    refusal = cli("score", gold, found, "--structure", structure, status=2).stderr
+    assert f"the texts differ: {gold}, line 1 has" in refusal and "--wrong-words" in refusal
+    with pytest.raises(ctpr.InputError, match="the texts differ"):
+        ctpr.score(gold, found, structure)
+    with pytest.raises(ctpr.InputError, match="the texts differ"):
+        ctpr.score(gold, ctpr.read(found), structure, wrong_words=False)
+    done = cli("score", gold, found, "--structure", structure, "--wrong-words", "--json")
+    assert json.loads(done.stdout) == ctpr.score(gold, ctpr.read(found), structure)
+    assert json.loads(done.stdout)["uas"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("structure", ["tree", "spans"])
+@pytest.mark.parametrize("name", ["failed-parse", "blank-parse"])
+def test_a_failed_parse_is_no_parse(both, cli, caplog, structure, name):
+    gold, predicted = case(name, "mrg")
+    scores = both(gold, predicted, structure)
+    assert scores == {"count": 3, "exact": 2 / 3, "f1": 2 / 3, "bracket_f1": 0.75}
+    assert f"count as wrong: 1 of 3; the first is {predicted}, line 2" in caplog.text
+    piped = cli("score", gold, "-", "--format", "ptb", "--json", input=predicted.read_text())
+    assert json.loads(piped.stdout) == scores == ctpr.score(ctpr.read(gold), predicted)
+    cli("score", predicted, gold, status=2)
+
+
+@pytest.mark.parametrize("format", ["ptb:strip_traces", "top"])
+@pytest.mark.parametrize(
+    ("lines", "exact"),
+    [
+        ("_bc", 2 / 3),
+        ("ab_", 2 / 3),
+        ("a_c__", 2 / 3),
+        ("__c", 1 / 3),
+        ("___", 0),
+        ("a?c", 2 / 3),
+        ("_a_b__c_", 1),
+        ("a__c", None),
+        ("???", None),
+    ],
+)
+def test_blank_lines_are_failures_only_if_that_adds_up(both, cli, save, format, lines, exact):
+    tree, bad = ("[IN:A {} ]", "[IN:A") if format == "top" else ("(S (X {}))", "()")
+
+    def text(letters):
+        return "".join({"_": " ", "?": bad}.get(x, tree.format(x)) + "\r\n" for x in letters)
+
+    files = save("gold", text("abc")), save("found", text(lines))
+    if exact is None:
+        cli("score", *files, "--format", format, status=2)
+    else:
+        assert both(*files, "tree", format)["exact"] == exact
+
+
+def test_blank_lines_between_indented_trees_are_layout(cli, save):
+    tree = "(S\n  (X a))\n\n"
+    done = cli("score", save("gold.mrg", tree * 4), save("half.mrg", tree * 2), status=2)
+    assert "gold.mrg has 4, and" in done.stderr
+
+
+def test_any_unreadable_prediction_is_wrong(both, save):
+    gold = save("gold.amr", f"{WANT}\n\n{WANT}\n")
+    found = save("found.amr", f"(a / x :ARG0 (a / y))\n\n{WANT}\n")
+    assert both(gold, found, "graph")["smatch"] == 2 / 3
+    nulls = save("gold.jsonl", "null\nnull\n"), save("found.jsonl", "{oops\nnull\n")
+    assert both(*nulls, "json")["exact"] == 0.5
+
+
+@pytest.mark.parametrize("structure", ["tree", "spans"])
+def test_other_words_are_counted_but_traces_are_not(both, save, caplog, structure):
+    gold = save("gold.mrg", TIDE.replace("(. .)", "(NP (-NONE- *)) (. .)") * 3)
+    both(gold, save("same.mrg", TIDE * 3), structure)
+    assert not caplog.text
+    found = save("upper.mrg", f"{TIDE}\n{TIDE.upper()}\n{TIDE.upper()}")
+    assert both(gold, found, structure)["bracket_f1"] == 1 / 3
+    assert f"pairs whose words differ: 2 of 3; the first is {found}, line 2" in caplog.text
+
+
+def test_a_measures_error_gives_both_places(cli, tmp_path):
+    gold, found = tmp_path / "gold.amr", tmp_path / "found.amr"
+    ctpr.write([*graphs(WANT), chain(251, 0)], gold)
+    ctpr.write([*graphs("(a / b)"), chain(251, 1)], found)
+    done = cli("score", gold, found, status=2)
+    assert f"{gold}, line 6 against {found}, line 3: graphs of" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("structure", "value"),
+    [("sequence", ["a", "b"]), ("arcs", parse((0, "root"))), ("spans", brackets(TIDE)[0])],
+)
+def test_results_bring_their_structure(structure, value):
+    codec = ctpr.Codec.fit([value], structure)
+    results = [None, codec.decode(codec.encode(value))]
+    scores = ctpr.score([value] * 2, iter(results))
+    assert scores == ctpr.score([value] * 2, results, structure) and scores["exact"] == 0.5
+
+
+def test_a_subclass_with_values_and_measures_of_its_own():
+    class Texts(Trees):
+        def flatten(self, value):
+            return super().flatten(Tree.fromstring(value))
+
+        def measures(self, pairs):
+            return {"same": float(all(gold == found for gold, found in list(pairs)))}
+
+    assert ctpr.score([TIDE], [TIDE], Texts()) == {"count": 1, "exact": 1, "f1": 1, "same": 1}
+
+
+@pytest.mark.parametrize("structure", ["tree", "spans"])
+@pytest.mark.parametrize(
+    ("gold", "predicted", "expected"),
+    [
+        ("[IN:A [SL:B x ] ]", "[IN:A [SL:C x ] ]", 1 / 2),
+        ("[in:a [sl:b x ] ]", "[in:a x ]", 2 / 3),
+        ("[IN:A x ]", "[IN:B x ]", 0),
+        ("[IN:A [SL:B x . ] ]", "[IN:A [SL:B x ] . ]", 1 / 2),
+        ("[IN:A [SL:B-1 x y ] ]", "[IN:A [SL:B-2 x y ] ]", 1 / 2),
+        ("[IN:A x [SL:B y ] ]", "[IN:A x [SL:B y [IN:C ] ] ]", 4 / 5),
+    ],
+)
+def test_every_intent_and_slot_is_a_bracket(both, save, structure, gold, predicted, expected):
+    scores = both(save("gold", gold), save("found", predicted), structure, "top")
+    assert scores["bracket_f1"] == pytest.approx(expected)

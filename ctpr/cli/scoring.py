@@ -20,20 +20,30 @@ def score(
     format: o.Format = None,
     structure: Annotated[str | None, o.option("By default, the format's own.")] = None,
     encoding: o.Encoding = None,
+    wrong_words: Annotated[
+        bool,
+        typer.Option("--wrong-words", help="Score parses whose text is not the gold text."),
+    ] = False,
 ) -> None:
     """Score predicted structures against gold ones, by the field's usual measures."""
-    from ctpr.jobs.score import Side, compare
+    from ctpr.jobs.score import compare
+    from ctpr.jobs.sides import Side
 
     sides = (
         Side.of("gold", gold, format, encoding),
         Side.of("predicted", predicted, format, encoding),
     )
-    scores = compare(*sides, structure)
+    scores = compare(*sides, structure, wrong_words)
     for side in sides:
-        for note, count in side.notes.items():
+        omissions = side.omissions
+        for note in omissions.placed_notes.shown:
+            tell(note)
+        if omissions.placed_notes.hidden:
+            tell(f"{side.name}: more such notes: {omissions.placed_notes.hidden:,}")
+        for note, count in omissions.notes.items():
             tell(f"{side.name}: {note}: {count:,}")
-        if side.left_out:
-            kinds = (f"{kind} ({count:,})" for kind, count in sorted(side.left_out.items()))
+        if left_out := sorted(omissions.not_stored.items()):
+            kinds = (f"{kind} ({count:,})" for kind, count in left_out)
             tell(f"{side.name}: not scored: {', '.join(kinds)}")
     if as_json:
         print(json.dumps(scores))

@@ -76,20 +76,32 @@ def write(
         format: A format, or its name. By default, the suffix names it.
 
     Raises:
-        StructureError: The format cannot hold a value.
+        StructureError: The format cannot hold a value, whose index the message gives.
         StoreError: The file cannot be written.
         PluginError: The format is unknown.
     """
+    in_hand = ""  # which value the format took last, unless it has taken them all
+
+    def numbered() -> Iterator[Any]:
+        nonlocal in_hand
+        for index, value in enumerate(values):
+            in_hand = f"cannot write the value at index {index}: "
+            yield value
+            in_hand = ""
+
     try:
         if not is_stream(path):
-            _write_file(values, Path(cast("PathLike", path)), format)
+            _write_file(numbered(), Path(cast("PathLike", path)), format)
         else:
             chosen = format_for_stream(path, format)
             check_writable(path)
-            chosen.write(values, path)
+            chosen.write(numbered(), path)
     except UnicodeEncodeError as error:
         culprit = quoted(error.object[error.start : error.end])
-        raise StructureError(f"{culprit} cannot be written as {error.encoding}") from None
+        raise StructureError(f"{in_hand}{culprit} cannot be written as {error.encoding}") from None
+    except StructureError as error:
+        error.args = (f"{in_hand}{error}",)
+        raise
 
 
 def _write_file(values: Iterable[Any], target: Path, format: str | Format | None) -> None:

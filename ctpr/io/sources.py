@@ -1,7 +1,7 @@
 """Turns the paths that a user gives into files to read, each with its format."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TextIO, TypeAlias
 
@@ -14,6 +14,7 @@ from ctpr.io.text import STANDARD_STREAM, format_suffix, open_text
 from ctpr.plugin.registry import installed, resolve
 
 PathLike: TypeAlias = str | os.PathLike[str]
+_Reader: TypeAlias = Callable[[TextIO], Iterator[Record | InputError]]
 
 _PAPERWORK = {"readme", "license", "licence", "copying", "changelog", "thumbs", "desktop"}
 _PAPERWORK_SUFFIXES = {"", ".md", ".txt", ".rst", ".db", ".ini"}
@@ -27,9 +28,15 @@ class Source:
     format: Format
     encoding: str | None = None
 
-    def records(self) -> Iterator[Record | InputError]:
+    @property
+    def can_be_reread(self) -> bool:
+        # /dev/stdin may be a link to a file, and yet share one place in it among all its readers.
+        is_stream = self.path == STANDARD_STREAM or self.path.is_relative_to("/dev")
+        return not is_stream and self.path.is_file()
+
+    def records(self, read: _Reader | None = None) -> Iterator[Record | InputError]:
         with open_text(self.path, self.name, self.encoding) as stream:
-            yield from _named_records(self.format, stream, self.name)
+            yield from _named_records(read or self.format.read, stream, self.name)
 
 
 @attrs.frozen
@@ -40,11 +47,11 @@ class StreamSource:
     def records(self) -> Iterator[Record | InputError]:
         name = stream_name(self.stream)
         with like_a_file(self.stream, name) as stream:
-            yield from _named_records(self.format, stream, name)
+            yield from _named_records(self.format.read, stream, name)
 
 
-def _named_records(format: Format, stream: TextIO, name: str) -> Iterator[Record | InputError]:
-    for record in format.read(stream):
+def _named_records(read: _Reader, stream: TextIO, name: str) -> Iterator[Record | InputError]:
+    for record in read(stream):
         if isinstance(record, InputError):
             yield InputError(record.cause, record.line, name)
         else:

@@ -6,7 +6,7 @@ A word whose HEAD is blank has its relation at (dependent, dependent), where no 
 
 import functools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -14,6 +14,7 @@ import attrs
 
 from ctpr.kit import AddressedStructure, LimitError, Position, StructureError, limits, quoted
 from ctpr_plugins.dependencies import repairs
+from ctpr_plugins.dependencies.measures import Attachments
 from ctpr_plugins.dependencies.rows import (
     BLANK,
     COLUMNS,
@@ -36,7 +37,7 @@ _UNREAD = (BLANK, 0.0)
 
 
 @attrs.frozen
-class Arcs(AddressedStructure):
+class Arcs(Attachments, AddressedStructure):
     """FORM, UPOS, HEAD and DEPREL, where a head is part of a position and not of a label."""
 
     name = "arcs"
@@ -140,9 +141,6 @@ class Arcs(AddressedStructure):
 
     def links(self, value: Any) -> list[Linked]:
         return Dependencies().links(value)
-
-    def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-        return Dependencies().measures(pairs)
 
     def examples(self) -> Any:
         return Dependencies().examples()

@@ -11,6 +11,7 @@ from ctpr_plugins.dependencies.lines import declared_columns, read_rows, trimmed
 from ctpr_plugins.dependencies.rows import (
     BLANK,
     COLUMNS,
+    LEFT_OUT_TOKENS,
     USUAL_COLUMNS,
     Row,
     is_word,
@@ -46,9 +47,16 @@ class ConllU:
 
     def read(self, stream: TextIO) -> Iterator[Record | InputError]:
         left_out: Counter[str] = Counter()
-        return with_left_out(self._items(stream, left_out), left_out)
+        return with_left_out(self._items(stream, left_out, any_heads=False), left_out)
 
-    def _items(self, stream: TextIO, left_out: Counter[str]) -> Iterator[Record | InputError]:
+    def read_predictions(self, stream: TextIO) -> Iterator[Record | InputError]:
+        """A parser's heads may form a cycle, or lie outside the sentence."""
+        left_out: Counter[str] = Counter()
+        return with_left_out(self._items(stream, left_out, any_heads=True), left_out)
+
+    def _items(
+        self, stream: TextIO, left_out: Counter[str], any_heads: bool
+    ) -> Iterator[Record | InputError]:
         columns: tuple[str, ...] = COLUMNS
         for blank, group in groupby(numbered_lines(stream), key=lambda line: not line[1].strip()):
             if blank:
@@ -65,8 +73,11 @@ class ConllU:
                 _check_length(block)
                 if lines:
                     not_stored: Counter[str] = Counter()
-                    rows = self._kept(read_rows(lines, columns, not_stored), not_stored)
-                    yield Record(to_sentence(rows), block[0][0], +not_stored)
+                    rows = read_rows(lines, columns, not_stored, any_heads)
+                    sentence = to_sentence(self._kept(rows, not_stored))
+                    if not_stored["multiword tokens"]:
+                        setattr(sentence, LEFT_OUT_TOKENS, [r for r in rows if "-" in r["id"]])
+                    yield Record(sentence, block[0][0], +not_stored)
             except InputError as error:
                 yield error
 

@@ -28,7 +28,10 @@ def trimmed(field: str) -> str:
 
 
 def read_rows(
-    lines: list[tuple[int, str]], columns: tuple[str, ...], not_stored: Counter[str]
+    lines: list[tuple[int, str]],
+    columns: tuple[str, ...],
+    not_stored: Counter[str],
+    any_heads: bool = False,
 ) -> list[Row]:
     """One sentence in the ten standard columns, or an `InputError`. The rest is counted."""
     if len(set(columns)) < len(columns):
@@ -50,7 +53,7 @@ def read_rows(
             elif field not in ("", BLANK):
                 not_stored[f"{column.upper()} values"] += 1
         rows.append(row)
-    for index, _, cause in faults(rows):
+    for index, _, cause in faults(rows, any_heads):
         raise InputError(cause, lines[index][0])
     return rows
 

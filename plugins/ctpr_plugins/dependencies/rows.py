@@ -8,6 +8,8 @@ from ctpr.kit import StructureError, quoted, require
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 USUAL_COLUMNS = frozenset({"id", "form", "upos", "head", "deprel"})
 BLANK = "_"
+LEFT_OUT_TOKENS = "left_out_tokens"
+"""Where a parse that was read without its multiword tokens keeps their rows, for its text."""
 
 Row = dict[str, str]
 
@@ -17,7 +19,7 @@ def is_word(row: Row) -> bool:
     return row["id"].isdecimal()
 
 
-def to_rows(sentence: Any) -> list[Row]:
+def to_rows(sentence: Any, any_heads: bool = False) -> list[Row]:
     if not isinstance(sentence, list | tuple) or not all(isinstance(t, Mapping) for t in sentence):
         raise StructureError(f"a dependency parse must be a list of tokens, not {quoted(sentence)}")
     text = require("conllu.serializer", "conllu").serialize_field
@@ -30,7 +32,7 @@ def to_rows(sentence: Any) -> list[Row]:
         require("conllu.exceptions", "conllu").ParseException,
     ):
         raise StructureError(f"{quoted(sentence)} has a value that CoNLL-U cannot hold") from None
-    for _, _, cause in faults(rows):
+    for _, _, cause in faults(rows, any_heads):
         raise StructureError(cause)
     return rows
 
@@ -52,8 +54,8 @@ def _parsed(conllu: Any, column: str, text: str) -> Any:
     return value if conllu.serializer.serialize_field(value) == text else text
 
 
-def faults(rows: Sequence[Row]) -> Iterator[tuple[int, str, str]]:
-    """The row, the column and the cause of each bad id or head."""
+def faults(rows: Sequence[Row], any_heads: bool = False) -> Iterator[tuple[int, str, str]]:
+    """The row, the column and the cause of each bad id and, unless any will do, each bad head."""
     words = [index for index, row in enumerate(rows) if is_word(row)]
     if not words:
         yield 0, "id", "the sentence has no words"
@@ -71,6 +73,8 @@ def faults(rows: Sequence[Row]) -> Iterator[tuple[int, str, str]]:
                 "id",
                 f"word {number} has the id {quoted(name)}; a blank line goes between sentences",
             )
+        if any_heads:
+            continue
         if head != BLANK and head not in numbers:
             yield (
                 index,

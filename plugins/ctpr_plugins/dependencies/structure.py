@@ -1,14 +1,14 @@
 """A position is (row, 0) for a word's form, and (row, 1), (row, 2), ... for its other columns."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
 
 from ctpr.kit import Structure, Symbol
 from ctpr_plugins.dependencies import repairs
-from ctpr_plugins.dependencies.measures import attachment_scores
+from ctpr_plugins.dependencies.measures import Attachments
 from ctpr_plugins.dependencies.rows import (
     BLANK,
     COLUMNS,
@@ -29,7 +29,7 @@ _NEAR = 100
 
 
 @attrs.frozen
-class Dependencies(Structure):
+class Dependencies(Attachments, Structure):
     """Words in order, each with its columns. A head is an offset, so arcs may cross freely."""
 
     name = "dependency"
@@ -88,9 +88,6 @@ class Dependencies(Structure):
                 above = nodes[int(row["head"]) - 1][1]
                 above.append((str(len(above)), index))
         return nodes
-
-    def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-        return attachment_scores(pairs)
 
     def equal(self, first: Any, second: Any) -> bool:
         return to_rows(first) == to_rows(second)

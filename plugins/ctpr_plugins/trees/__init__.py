@@ -1,4 +1,4 @@
-"""Ordered trees, and Penn Treebank brackets."""
+"""Ordered trees, in round brackets and in square ones."""
 
 from ctpr.kit import ContextLabeler, Format, Labeler, RoleScheme, Structure, hookimpl
 from ctpr_plugins.trees.labelers import EliasGamma, FixedWidth, Parent, WordPath
@@ -7,6 +7,7 @@ from ctpr_plugins.trees.recursive import Recursive
 from ctpr_plugins.trees.roles import Composed
 from ctpr_plugins.trees.spans import Spans
 from ctpr_plugins.trees.structures import BinaryTrees, Trees
+from ctpr_plugins.trees.top import Top
 from ctpr_plugins.trees.tree import GAP, Tree
 
 __all__ = ["GAP", "Tree", "Trees"]
@@ -29,4 +30,4 @@ def ctpr_role_schemes() -> list[RoleScheme]:
 
 @hookimpl
 def ctpr_formats() -> list[Format]:
-    return [PennTreebank()]
+    return [PennTreebank(), Top()]

@@ -2,6 +2,7 @@
 
 A bracket is a label and the span of words under it. In `(S (NP (DT the) (NN tide)) (VP (VBD
 rose)) (. .))` they are S 0-3, NP 0-2 and VP 2-3: tags are not brackets, and punctuation is no word.
+Trees of intents and slots follow the scorer of the TOP data set, in which every node is a bracket.
 """
 
 from collections import Counter
@@ -11,12 +12,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
+from ctpr.kit import StructureError, quoted
 from ctpr_plugins.trees.tagging import count_bare_words
-from ctpr_plugins.trees.tree import Node, Tree, as_tree, category
+from ctpr_plugins.trees.tree import TRACE, Node, Tree, as_tree, category
 
 _PUNCTUATION = frozenset({",", ":", "``", "''", "."})
 _WRAPPERS = frozenset({"TOP", "ROOT", ""})
 _SAME_AS = {"PRT": "ADVP"}
+_INTENT_OR_SLOT = ("IN:", "SL:")
 
 # A tagged treebank has a stray bare word at most. One with tags as words has hardly any others.
 _LEAST_BARE_SHARE = 0.1
@@ -57,6 +60,21 @@ def bracket_scores(pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
     return {"bracket_f1": chosen.f1} if trees else {}
 
 
+def spoken_words(value: Any) -> list[str]:
+    """A tree's words, without the traces that parsers leave out."""
+    words = []
+    waiting: list[Node] = [as_tree(value)]
+    while waiting:
+        node = waiting.pop()
+        if not isinstance(node, Tree | str):
+            raise StructureError(f"a child must be a Tree or a word, not {quoted(node)}")
+        if isinstance(node, str):
+            words += [node] * (node != TRACE)
+        elif node.label != TRACE:
+            waiting += reversed(node.children)
+    return words
+
+
 @attrs.define
 class _Matches:
     has_tags: bool
@@ -66,11 +84,12 @@ class _Matches:
     words_agree: bool = True
 
     def add(self, gold_tree: Tree, predicted_tree: Tree) -> None:
-        gold, predicted = _parse(gold_tree, self.has_tags), _parse(predicted_tree, self.has_tags)
+        plain = gold_tree.label.upper().startswith(_INTENT_OR_SLOT)
+        gold, predicted = (_parse(t, self.has_tags, plain) for t in (gold_tree, predicted_tree))
         if gold.words == predicted.words:  # then a wrong tag must not shift the spans
             predicted = predicted._replace(counted=gold.counted)
-        gold_words, expected = _without_punctuation(gold)
-        predicted_words, found = _without_punctuation(predicted)
+        gold_words, expected = _without_punctuation(gold, plain)
+        predicted_words, found = _without_punctuation(predicted, plain)
         differences = (one != other for one, other in zip_longest(gold_words, predicted_words))
         wrong_before = list(accumulate(differences, initial=0))
         for (_, start, end), count in (expected & found).items():
@@ -84,7 +103,8 @@ class _Matches:
         return 2 * self.matched / self.brackets if self.brackets else float(self.words_agree)
 
 
-def _parse(tree: Tree, has_tags: bool) -> _Parse:
+def _parse(tree: Tree, has_tags: bool, plain: bool) -> _Parse:
+    """A `plain` tree has no tags, function tags or punctuation."""
     if tree.children == (tree.label,):  # a tagged word alone, after `with_tags_as_words`
         has_tags = True
     parse = _Parse([], [], [])
@@ -95,21 +115,28 @@ def _parse(tree: Tree, has_tags: bool) -> _Parse:
             parse.brackets.append((*node, len(parse.words)))
         elif isinstance(node, str):
             parse.words.append(node)
-            parse.counted.append(node not in _PUNCTUATION)
-        elif has_tags and node.is_preterminal:
+            parse.counted.append(plain or node not in _PUNCTUATION)
+        elif has_tags and not plain and node.is_preterminal:
             parse.words.append(str(node.children[0]))
             parse.counted.append(node.label not in _PUNCTUATION)
         else:
-            label = category(node.label)
+            label = node.label if plain else category(node.label)
             if label not in _WRAPPERS:
                 waiting.append((_SAME_AS.get(label, label), len(parse.words)))
             waiting += reversed(node.children)
     return parse
 
 
-def _without_punctuation(parse: _Parse) -> tuple[list[str], Counter[_Bracket]]:
-    """The words that count, and the brackets that still span any."""
+def _without_punctuation(parse: _Parse, plain: bool) -> tuple[list[str], Counter[_Bracket]]:
+    """The words that count, and the brackets that still span any.
+
+    An intent with no words, as in `[IN:STOP ]`, is a bracket too, wherever it stands.
+    """
     place = list(accumulate(parse.counted, initial=0))
     spans = ((label, place[start], place[end]) for label, start, end in parse.brackets)
-    brackets = Counter((label, start, end) for label, start, end in spans if start < end)
+    brackets = Counter(
+        (label, start, end) if start < end else (label, 0, 0)
+        for label, start, end in spans
+        if plain or start < end
+    )
     return list(compress(parse.words, parse.counted)), brackets

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
@@ -26,12 +27,29 @@ class Parser:
     """`Tree`, whose own module imports this one."""
     escapes: bool
 
-    def read(self, stream: TextIO, between: BetweenTrees) -> Iterator[Record | InputError]:
-        for block in blocks(numbered_lines(stream), self._balance, between.fills):
+    def read(
+        self, stream: TextIO, between: BetweenTrees, blanks: bool = False
+    ) -> Iterator[Record | InputError]:
+        """With `blanks`, a blank line gives a record of None, until a tree runs over two lines."""
+        blank_lines: deque[int] = deque()
+
+        def lines() -> Iterator[tuple[int, str]]:
+            for number, text in numbered_lines(stream):
+                if blanks and not text.strip():
+                    blank_lines.append(number)
+                yield number, text
+
+        for block in blocks(lines(), self._balance, between.fills):
+            if len(block) > 1 and block[0].balance:
+                blanks = False
+                blank_lines.clear()
+            while blank_lines and blank_lines[0] < block[0].number:
+                yield Record(None, blank_lines.popleft())
             try:
                 yield from self._parse(block, between)
             except InputError as error:
                 yield self._with_advice(error, block)
+        yield from (Record(None, number) for number in blank_lines)
         if between.comment_end:
             yield InputError("the comment that opens here is never closed", between.comment_line)
 

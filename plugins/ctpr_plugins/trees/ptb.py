@@ -34,13 +34,21 @@ class PennTreebank:
     tags_as_words: bool = False
 
     def read(self, stream: TextIO) -> Iterator[Record | InputError]:
+        return self._read(stream, blanks=False)
+
+    def read_predictions(self, stream: TextIO) -> Iterator[Record | InputError]:
+        """Some parsers leave a line blank when they fail."""
+        return self._read(stream, blanks=True)
+
+    def _read(self, stream: TextIO, blanks: bool) -> Iterator[Record | InputError]:
         between = BetweenTrees(Counter())
-        items = Parser(Tree, self.escapes).read(stream, between)
+        items = Parser(Tree, self.escapes).read(stream, between, blanks)
         prepared = (self._prepared(item) if isinstance(item, Record) else item for item in items)
         return with_left_out(prepared, between.counts)
 
     def _prepared(self, record: Record) -> Record:
-        if not (self.strip_traces or self.strip_function_tags or self.tags_as_words):
+        prepares = self.strip_traces or self.strip_function_tags or self.tags_as_words
+        if not prepares or record.value is None:
             return record
         tree, lost, notes = record.value, Counter(record.not_stored), dict(record.notes)
         if self.strip_traces:
@@ -84,7 +92,11 @@ class PennTreebank:
             raise StructureError("a tree with no labels or words cannot be written as brackets")
         for (label, count), (word, next_count) in pairwise(nodes):
             if not label and count > 0 and next_count == WORD:
-                raise StructureError(f"the word {quoted(word)} would read back as a label")
+                raise StructureError(
+                    f"the word {quoted(word)} would read back as a label, since it is first under "
+                    "a node that has none; give the node a label or the word a tag or, if the "
+                    "tree has no traces, write and read it with the format ptb:strip_traces"
+                )
         # Reading drops one unlabelled wrapper, so a root that looks like one needs another.
         return f"( {bracketed(nodes)})" if is_wrapper(tree) else bracketed(nodes)
 

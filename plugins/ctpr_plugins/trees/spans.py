@@ -17,7 +17,7 @@ from ctpr.kit import AddressedStructure, LimitError, Position, StructureError, l
 from ctpr_plugins.paths import too_deep
 from ctpr_plugins.positions import BARE, checked_indices
 from ctpr_plugins.trees.chart import Span, best_nested
-from ctpr_plugins.trees.measures import bracket_scores
+from ctpr_plugins.trees.measures import bracket_scores, spoken_words
 from ctpr_plugins.trees.structures import Trees, not_a_node
 from ctpr_plugins.trees.tree import Node, Tree, as_tree
 from ctpr_plugins.trees.writable import LOST_LABEL
@@ -140,6 +140,9 @@ class Spans(AddressedStructure):
 
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         return bracket_scores(pairs)
+
+    def scored_words(self, value: Any) -> list[str]:
+        return spoken_words(value)
 
     def examples(self) -> Any:
         from ctpr_plugins.trees.strategies import trees_over_words

@@ -15,7 +15,7 @@ from ctpr_plugins.paths import (
     nothing_at,
     too_deep,
 )
-from ctpr_plugins.trees.measures import bracket_scores
+from ctpr_plugins.trees.measures import bracket_scores, spoken_words
 from ctpr_plugins.trees.tree import GAP, Node, Tree, as_tree
 
 LEFT, RIGHT = 1, 2
@@ -33,6 +33,7 @@ class Trees(ChildSiblingStructure):
     """Ordered trees of any width."""
 
     name = "tree"
+    format = "ptb"
     own_labels = (NOTHING,)
 
     def flatten(self, value: Any) -> Iterator[Symbol]:
@@ -102,6 +103,9 @@ class Trees(ChildSiblingStructure):
 
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         return bracket_scores(pairs)
+
+    def scored_words(self, value: Any) -> list[str]:
+        return spoken_words(value)
 
     def examples(self) -> Any:
         from ctpr_plugins.trees.strategies import trees
@@ -187,6 +191,9 @@ class BinaryTrees(PathStructure):
 
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         return bracket_scores(pairs)
+
+    def scored_words(self, value: Any) -> list[str]:
+        return spoken_words(value)
 
     def examples(self) -> Any:
         from ctpr_plugins.trees.strategies import trees
