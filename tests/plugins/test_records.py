@@ -257,9 +257,9 @@ def test_keys_and_letters_are_not_taken_for_the_values(structure, tmp_path):
     record = {"name": "a"}
     codec = ctpr.Codec.fit([record], structure, 8, 16, open_vocabulary=True)
     mistakes = [(record, "in one"), (__file__, "ctpr.read"), (Table(["name"]), "to_dict")]
-    for given, advice in mistakes:
+    for mistake, advice in mistakes:
         for call in (codec.extend, codec.encode_batch):
             with pytest.raises(StructureError, match=advice):
-                call(given)
+                call(mistake)
         with pytest.raises(StructureError, match=advice):
-            ctpr.Store.create(tmp_path / "s.npy", codec, given)
+            ctpr.Store.create(tmp_path / "s.npy", codec, mistake)
