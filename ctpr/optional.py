@@ -4,12 +4,13 @@ These protocols are there to be read, and for the conformance checks to find mis
 Do not subclass one: the component would then have all of its members, and they do nothing.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Protocol, TextIO
 
 from ctpr import interfaces
 from ctpr.addressed import AddressedStructure
-from ctpr.interfaces import Array, Position, RoleContext, Structure, Symbol
+from ctpr.errors import InputError
+from ctpr.interfaces import Array, Position, Record, RoleContext, Structure, Symbol
 
 
 class Items(Protocol):
@@ -22,6 +23,13 @@ class Items(Protocol):
         """Invert `item_to_label`."""
 
 
+class Positions(Protocol):
+    """Of a structure whose positions can be written wrongly, or in two ways."""
+
+    def resolve_position(self, position: Any, label_at: Callable[[Position], str | None]) -> Any:
+        """The position as `flatten` has it, for queries and edits, or a `CtprError`."""
+
+
 class Keys(Protocol):
     """Of an addressed structure that is queried and edited by key. `label_at` reads a position."""
 
@@ -30,6 +38,19 @@ class Keys(Protocol):
 
     def item_at(self, position: Position, label_at: Callable[[Position], str | None]) -> Any:
         """The plain value at a filled position."""
+
+
+class Scoring(Protocol):
+    """Of a structure whose `measures` take ill-formed predictions, or ones with other words."""
+
+    def scored_words(self, value: Any) -> Sequence[str]:
+        """The words to compare with the gold value's, for a warning if they differ."""
+
+    def running_text(self, value: Any) -> str:
+        """The text without spaces, to line up values that were split elsewhere than the gold."""
+
+    def concatenate(self, values: Sequence[Any]) -> Any:
+        """Several values as one, for `measures`. It goes with `running_text`."""
 
 
 class Context(Protocol):
@@ -45,11 +66,24 @@ class Context(Protocol):
         """Each word, and the word that is its head or None."""
 
 
+class Version1(Protocol):
+    """Of a structure in which some label meant something else in format version 1."""
+
+    version_1_labels: bool
+    """Set in the variant, so that it is saved as one."""
+
+    def of_version_1(self, labels: Sequence[str]) -> Structure:
+        """The structure, or a variant that reads this vocabulary as it was meant."""
+
+
 class FormatOptions(Protocol):
-    """A format may have this."""
+    """A format may have any of these."""
 
     def nearest(self, value: Any) -> Any:
         """The nearest value that the format can write, to one that it cannot."""
+
+    def read_predictions(self, stream: TextIO) -> Iterator[Record | InputError]:
+        """As `read`, with a record of None for each blank line that may be a failed parse."""
 
 
 class Adapting(Protocol):
@@ -104,8 +138,8 @@ class DecoderOptions(Protocol):
 
 
 _DECLARATIONS: dict[str, tuple[type, ...]] = {
-    "structure": (Structure, Items, Context),
-    "addressed structure": (AddressedStructure, Items, Context, Keys),
+    "structure": (Structure, Items, Positions, Scoring, Context, Version1),
+    "addressed structure": (AddressedStructure, Items, Positions, Scoring, Context, Keys),
     "format": (interfaces.Format, FormatOptions),
     "labeler": (interfaces.Labeler, interfaces.ContextLabeler, LabelerOptions),
     "hasher": (interfaces.Hasher,),

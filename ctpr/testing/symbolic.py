@@ -78,7 +78,8 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
             not any(isinstance(x, str) and len(x) > 1 for x in (chosen.marks, chosen.own_labels))
         )
     )
-    for pair in [("item_to_label", "label_to_item")] + is_addressed * [("locate", "item_at")]:
+    pairs = [("item_to_label", "label_to_item"), ("running_text", "concatenate")]
+    for pair in pairs + is_addressed * [("locate", "item_at")]:
         law(chosen, "it has both `{}` and `{}`, or neither".format(*pair))(
             lambda pair=pair: hasattr(chosen, pair[0]) == hasattr(chosen, pair[1])
         )

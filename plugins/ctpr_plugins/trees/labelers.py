@@ -68,7 +68,7 @@ class Parent(_PathLabeler):
     def labels(self, placed: Sequence[tuple[Position, Symbol]]) -> list[str]:
         if placed and isinstance(placed[0][0], Headed):
             return ["" if at.head is None else f"^{at.head}" for at, _ in placed]
-        ancestors: list[str] = []  # as position labels for their children
+        ancestors: list[str] = []  # as role names for their children
         labels = []
         for path, (label, _) in placed:
             del ancestors[len(path) :]
