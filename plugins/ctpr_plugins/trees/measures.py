@@ -60,7 +60,19 @@ def bracket_scores(pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
     return {"bracket_f1": chosen.f1} if trees else {}
 
 
-def spoken_words(value: Any) -> list[str]:
+class Brackets:
+    """The scoring methods of a structure whose values are trees."""
+
+    __slots__ = ()
+
+    def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
+        return bracket_scores(pairs)
+
+    def scored_words(self, value: Any) -> list[str]:
+        return _spoken_words(value)
+
+
+def _spoken_words(value: Any) -> list[str]:
     """A tree's words, without the traces that parsers leave out."""
     words = []
     waiting: list[Node] = [as_tree(value)]

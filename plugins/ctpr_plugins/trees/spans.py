@@ -7,7 +7,7 @@ above it in a unary chain at (start, end, 1), (start, end, 2), ...
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -17,7 +17,7 @@ from ctpr.kit import AddressedStructure, LimitError, Position, StructureError, l
 from ctpr_plugins.paths import too_deep
 from ctpr_plugins.positions import BARE, checked_indices
 from ctpr_plugins.trees.chart import Span, best_nested
-from ctpr_plugins.trees.measures import bracket_scores, spoken_words
+from ctpr_plugins.trees.measures import Brackets
 from ctpr_plugins.trees.structures import Trees, not_a_node
 from ctpr_plugins.trees.tree import Node, Tree, as_tree
 from ctpr_plugins.trees.writable import LOST_LABEL
@@ -35,7 +35,7 @@ _ADVICE = "use the structure `tree`"
 
 
 @attrs.frozen
-class Spans(AddressedStructure):
+class Spans(Brackets, AddressedStructure):
     """Trees in which every constituent covers a word. One wrong bracket moves no other."""
 
     name = "spans"
@@ -137,12 +137,6 @@ class Spans(AddressedStructure):
 
     def outline(self, value: Any) -> Iterator[tuple[int, str]]:
         return Trees().outline(value)
-
-    def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-        return bracket_scores(pairs)
-
-    def scored_words(self, value: Any) -> list[str]:
-        return spoken_words(value)
 
     def examples(self) -> Any:
         from ctpr_plugins.trees.strategies import trees_over_words

@@ -1,6 +1,6 @@
 """Trees as symbols."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -15,7 +15,7 @@ from ctpr_plugins.paths import (
     nothing_at,
     too_deep,
 )
-from ctpr_plugins.trees.measures import bracket_scores, spoken_words
+from ctpr_plugins.trees.measures import Brackets
 from ctpr_plugins.trees.tree import GAP, Node, Tree, as_tree
 
 LEFT, RIGHT = 1, 2
@@ -29,7 +29,7 @@ def not_a_node(node: Any) -> StructureError:
 
 
 @attrs.frozen
-class Trees(ChildSiblingStructure):
+class Trees(Brackets, ChildSiblingStructure):
     """Ordered trees of any width."""
 
     name = "tree"
@@ -101,12 +101,6 @@ class Trees(ChildSiblingStructure):
     def remove(self, value: Any, position: Path) -> Tree:
         return _spliced(value, position, [])
 
-    def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-        return bracket_scores(pairs)
-
-    def scored_words(self, value: Any) -> list[str]:
-        return spoken_words(value)
-
     def examples(self) -> Any:
         from ctpr_plugins.trees.strategies import trees
 
@@ -114,7 +108,7 @@ class Trees(ChildSiblingStructure):
 
 
 @attrs.frozen
-class BinaryTrees(PathStructure):
+class BinaryTrees(Brackets, PathStructure):
     """Trees with at most two children. A lone right child stands after a `GAP`."""
 
     name = "binary-tree"
@@ -188,12 +182,6 @@ class BinaryTrees(PathStructure):
 
     def outline(self, value: Any) -> Iterator[tuple[int, str]]:
         return Trees().outline(value)
-
-    def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-        return bracket_scores(pairs)
-
-    def scored_words(self, value: Any) -> list[str]:
-        return spoken_words(value)
 
     def examples(self) -> Any:
         from ctpr_plugins.trees.strategies import trees
