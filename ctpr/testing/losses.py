@@ -15,7 +15,7 @@ from ctpr.errors import quoted
 from ctpr.interfaces import Structure
 
 _PLAIN = str | bytes | Number | Enum | None
-_COLLECTION = list | tuple | Mapping | Set
+_COLLECTION = (list, tuple, Mapping, Set)
 
 
 def loss(structure: Structure, value: Any) -> str | None:
@@ -83,7 +83,7 @@ def _parts(value: Any) -> dict[Any, Any] | None:
 
 
 def _has_equality(value: Any) -> bool:
-    return type(value).__eq__ is not object.__eq__
+    return any("__eq__" in vars(each) for each in type(value).__mro__[:-1])
 
 
 def _attributes_to_compare(

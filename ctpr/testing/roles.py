@@ -105,9 +105,8 @@ def check_role_scheme(
     contexts = [attrs.evolve(scheme, salt=salt).role_context for salt in ("1", "2")]
     some = having[:_MOST_AT_ONCE]
     if getattr(chosen, "pseudorandom", False):
-        law(chosen, "pseudorandom roles change with the salt")(
-            lambda: not np.array_equal(*(unit_roles(chosen, each, some) for each in contexts))
-        )
+        one, other = (unit_roles(chosen, each, some) for each in contexts)
+        law(chosen, "pseudorandom roles change with the salt")(lambda: (one != other).any())
     end([partial(_role, context=each, position=at) for each in contexts for at in some])
 
 

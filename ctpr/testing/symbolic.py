@@ -143,9 +143,9 @@ def _check_options(chosen: Structure, examples: st.SearchStrategy[Any]) -> None:
             return True
         at, _ = random.choice(list(bindings(chosen, symbols)))
         copy, part = chosen.build(symbols), chosen.build(symbols)
-        for edit in (lambda: chosen.remove(copy, at), lambda: chosen.replace(copy, at, part)):
+        for edit in (methodcaller("remove", copy, at), methodcaller("replace", copy, at, part)):
             with suppress(Exception):  # not every part suits every place
-                edit()
+                edit(chosen)
             if flatten(chosen, copy) != symbols:
                 return False
         return True

@@ -65,7 +65,7 @@ class TPR(CodecModule):
         self._stamp(codec.vocabulary.labels, settings, self.label_vectors)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
         if "signs" in self._buffers:  # pickled by ctpr 0.1 or 0.2
             self._buffers = {k: v for k, v in self._buffers.items() if k == "label_vectors"}
             self._derive()

@@ -54,7 +54,7 @@ class Moves(CodecModule):
         self._stamp(self._role_names, settings_of(scheme), self.weights)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
         if (shifts := self._buffers.pop("shifts", None)) is not None:  # pickled by ctpr 0.2
             self._shifts = Constant(shifts.cpu().double().numpy())
 
