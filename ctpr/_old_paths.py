@@ -62,6 +62,8 @@ MOVES: dict[str, list[str]] = {
     "ctpr.encoding.items": ["ctpr.encoding.arguments"],
     "ctpr.encoding.pairs_file": ["ctpr.encoding.saving.pairs_file"],
     "ctpr.encoding.slips": ["ctpr.encoding.arguments"],
+    "ctpr.experiments.probing_embeddings": ["ctpr.experiments.decomposing.embeddings"],
+    "ctpr.experiments.probing_model": ["ctpr.experiments.decomposing.model"],
     "ctpr.files": ["ctpr.io.files"],
     "ctpr.fitting": ["ctpr.encoding.fitting"],
     "ctpr.hookspecs": ["ctpr.plugin.hookspecs"],

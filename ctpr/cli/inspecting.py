@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ctpr.cli import options as o
+from ctpr.cli.searching import similar as similar  # old programs import it from here
 from ctpr.cli.terminal import UNVERIFIED, print_table, tell
 from ctpr.io.display import printable
 

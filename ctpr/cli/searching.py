@@ -22,11 +22,11 @@ def similar(
     index: Annotated[
         int | None, typer.Argument(metavar="[INDEX]", help="Which tensor, counted from 0.")
     ] = None,
+    k: Annotated[int, o.count("How many to list.", "-k")] = 10,
+    saved: o.CodecPath = None,
     to: Annotated[
         Path | None, o.option("Search by each value in this file instead.", metavar="FILE")
     ] = None,
-    k: Annotated[int, o.count("How many to list.", "-k")] = 10,
-    saved: o.CodecPath = None,
     format: Annotated[str | None, o.option("FILE's format. By default, the store's.")] = None,
     encoding: o.Encoding = None,
     vectors: o.Vectors = None,
