@@ -30,9 +30,9 @@ def test_flat_vectors(codec):
 def test_indices_and_masks(codec, tmp_path):
     store, tensors = Store.create(tmp_path / "a.npy", codec, VALUES), codec.encode_batch(VALUES)
     mask = np.array([True, False, False, True])
-    for index in ([2, -1, 2], [], np.array([1]), mask, list(mask), np.int64(1)):
+    for index in ([2, -1, 2], [], np.array([1]), mask, list(mask), np.int64(1), (0, 1)):
         np.testing.assert_allclose(store[index], tensors[index], atol=1e-6)
-    for bad in ([True, False], [True, 1, 2, 3], [4], [0.5], (0, 1)):
+    for bad in ([True, False], [True, 1, 2, 3], [4], [0.5], (4, 1)):
         with pytest.raises(CtprError):
             store[bad]
     assert store.nearest(tensors[2].ravel(), 1)[0][0] == 2

@@ -115,7 +115,9 @@ class Arcs(Attachments, AddressedStructure):
 
     def group(self, position: Position) -> Position:
         """A word has one arc, so its arcs are rivals. Its UPOS has no rival."""
-        return position[0] if isinstance(position, tuple) and position[1] != UPOS else position
+        if not isinstance(position, tuple):
+            return None
+        return position if position[1] == UPOS else position[0]
 
     def parse_position(self, text: str) -> Position:
         match = re.fullmatch(r"""\(?([0-9]{1,9})(?:[.,] ?['"]?([0-9]{1,9}|upos)['"]?)?\)?""", text)
