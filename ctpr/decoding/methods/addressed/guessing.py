@@ -1,7 +1,8 @@
 """From recovered beliefs to a value: the exact one, or else the structure's own choice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import cast
 
 import numpy as np
 
@@ -86,15 +87,13 @@ def result_with_words(search: Search, words: Sequence[str]) -> Result:
         recovery = Recovery(search, tensor, known)
         recovery.bar(map(place, range(len(words), 2 * len(words) + 16)))
         recovery.run(scale)
-        if recovery.noise * tensor.size < 1 / 2:  # so little is left that it may be exact
-            found, _ = recovery.book.read(
-                Bindings(*recovery.book.positions.reachable(recovery.likely()))
-            )
-            symbols = _in_order([*found, *((word, at) for at, word in known.items())])
-            if (result := result_of_symbols(search, symbols, [1] * len(symbols), words)).verified:
-                return result
         result = result_of_symbols(search, *_chosen(recovery), words)
-    placed = {position: label for label, position in result.symbols}
+        placed = {position: label for label, position in result.symbols}
+        # With so little left, it may be exactly a value that the structure would not choose.
+        if recovery.noise * tensor.size < 1 / 2 and (found := recovery.placed()) != placed:
+            exact = result_of_symbols(search, _in_order(found), [1] * len(found), words)
+            if exact.verified:
+                return exact
     if result.value is None or known.items() - placed.items() or place(len(words)) in placed:
         given = [item_of(structure, word) for word in words]
         raise StructureError(f"no {structure.name} was found that has the words {quoted(given)}")
@@ -103,7 +102,7 @@ def result_with_words(search: Search, words: Sequence[str]) -> Result:
 
 def _chosen(recovery: Recovery) -> tuple[list[Symbol], list[float]]:
     """The structure's choice, given how strongly each candidate is bound, and each one's chance."""
-    book, likely = recovery.book, recovery.likely()
+    book = recovery.book
     symbols, (own, filled) = recovery.symbols.copy(), np.zeros((2, len(recovery.symbols)))
     is_read = recovery.filled > 1 / 2
     for kind, rows in recovery.rows.items():
@@ -121,29 +120,24 @@ def _chosen(recovery: Recovery) -> tuple[list[Symbol], list[float]]:
             hedged = np.flatnonzero(own[some] > 0.1)
             second = scores[hedged] - own[some[hedged], None] * (fillers[hedged] @ tier.fillers.T)
             filled[some[hedged]] += np.maximum(second.max(axis=1) - 2 * recovery.noise**0.5, 0)
-    spelt, _ = book.read(Bindings(*book.positions.reachable(likely)))
-    labels = {position: label for label, position in spelt}
     positions = list(map(book.positions.position, recovery.positions[is_read].tolist()))
-    chances = zip(
-        book.symbols.symbols(symbols[is_read].tolist()),
-        filled[is_read].clip(0, 1).tolist(),
-        strict=True,
-    )
-    readings: dict[Position, tuple[str, float]] = {}
-    for position, ((label, _), chance) in zip(positions, chances, strict=True):
-        if isinstance(label, str):
-            readings[position] = label, chance
-        elif position in labels:
-            readings[position] = labels[position], chance
+    labels = [label for label, _ in book.symbols.symbols(symbols[is_read].tolist())]
+    pairs = zip(cast(list[str], labels), filled[is_read].clip(0, 1).tolist(), strict=True)
+    readings = dict(zip(positions, pairs, strict=True))
+    if book.scheme.open_vocabulary:  # a label to be spelt counts only if its letters were read
+        spelt = recovery.placed()
+        for at in [at for at, (label, _) in readings.items() if not isinstance(label, str)]:
+            chance = readings.pop(at)[1]
+            if at in spelt:
+                readings[at] = spelt[at], chance
     readings |= {position: (word, 1.0) for position, word in recovery.known.items()}
     confidence = dict(zip(positions, own[is_read].clip(0, 1).tolist(), strict=True))
-    confidence |= dict.fromkeys(recovery.known, 1.0)
-    chosen = _in_order([(label, at) for at, label in recovery.structure.choose(readings).items()])
+    chosen = _in_order(recovery.structure.choose(readings))
     return chosen, [
-        confidence[at] if at in readings and readings[at][0] == label else 0.0
+        confidence.get(at, 1.0) if at in readings and readings[at][0] == label else 0.0
         for label, at in chosen
     ]
 
 
-def _in_order(symbols: list[Symbol]) -> list[Symbol]:
-    return sorted(symbols, key=lambda symbol: in_order(symbol[1]))
+def _in_order(placed: Mapping[Position, str]) -> list[Symbol]:
+    return [(placed[position], position) for position in sorted(placed, key=in_order)]

@@ -12,7 +12,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import cast
 
 import numpy as np
@@ -88,6 +88,15 @@ class Recovery:
         rows = self.filled > least
         return dict(zip(self.positions[rows].tolist(), self.symbols[rows].tolist(), strict=True))
 
+    def placed(self, least: float = 1 / 2) -> dict[Position, str]:
+        """The same as the structure's positions and labels, with the known ones."""
+        table, likely = self.book.positions, self.likely(least)
+        if self.book.scheme.open_vocabulary:
+            symbols, _ = self.book.read(Bindings(*table.reachable(likely)))
+            return {position: label for label, position in symbols} | dict(self.known)
+        labels = (cast(str, label) for label, _ in self.book.symbols.symbols(likely.values()))
+        return dict(zip(map(table.position, likely), labels, strict=True)) | dict(self.known)
+
     def _first_scale(self) -> float:
         """The strongest binding among the first candidates, or 1 if it might well be that."""
         unbound, strongest = self.book.unbind(self.tensor, self._roles), 0.0
@@ -107,11 +116,8 @@ class Recovery:
         left = self.book.unbind(residual, self._roles)
         self.unbound = unbound = self.mean + left
         self._budget.spend(10 * STEP_WORK + 2 * len(left) * residual.size)
-        was_filled, self.mean, self.filled = (
-            self.filled,
-            np.zeros_like(left),
-            np.zeros_like(self.filled),
-        )
+        was_filled = self.filled
+        self.mean, self.filled = np.zeros_like(left), np.zeros_like(was_filled)
         lengths = np.sqrt(np.vecdot(unbound, unbound))
         # No filler matches a reading better than the reading is long.
         possible = (lengths - 1 / 2) / self.noise > -_NEGLIGIBLE
@@ -157,16 +163,14 @@ class Recovery:
 
     def _grow(self) -> bool:
         """Add the candidates that the plausible bindings lead to. False if there are none."""
-        table, plausible = self.book.positions, self.likely(_PLAUSIBLE)
-        symbols, _ = self.book.read(Bindings(*table.reachable(plausible)))
-        placed, new = {position: label for label, position in symbols} | dict(self.known), []
+        table, placed, new = self.book.positions, self.placed(_PLAUSIBLE), []
         if placed != self._shown:
             self._shown = placed
             with suppress(CtprError):  # a wrong guess may pass the structure's limits
                 offered = islice(self.structure.candidates(dict(placed)), limits.MAX_CANDIDATES)
-                new = [each for each in dict.fromkeys(offered) if each not in self._met]
+                new = list(filterfalse(self._met.__contains__, offered))
         if self.book.scheme.open_vocabulary:
-            for number in (number for number, symbol in plausible.items() if symbol & 1):
+            for number in (n for n, symbol in self.likely(_PLAUSIBLE).items() if symbol & 1):
                 letters = map(table.position, table.spelling(number, _LETTERS_AHEAD + 1)[1:])
                 new += [letter for letter in letters if letter not in self._met]
         new = list(dict.fromkeys(new))[: self._most - len(self.positions)]
