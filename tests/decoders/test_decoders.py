@@ -94,6 +94,21 @@ def test_a_distorted_tensor_is_guessed_but_not_verified(codec, trees, name):
     assert not any(result.verified for result in results)
 
 
+@pytest.mark.parametrize("salt", [0, 1, 3])
+def test_feedback_keeps_what_is_under_an_unseen_symbol(trees, salt):
+    tree = Tree("S", [trees[0], Tree("dawn", [trees[2]]), trees[3]])  # `dawn` was only ever a leaf
+    codec = ctpr.Codec.fit(trees, salt=salt)
+    assert codec.decode(codec.encode(tree) / 10, "feedback").value == tree
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("salt", [3, 8, 13])
+def test_soft_decoding_looks_past_a_faint_position(trees, salt):
+    tree = Tree("S", trees[:8])
+    codec = ctpr.Codec.fit(trees * 20, "tree", 16, 32, binder="scrambled", salt=salt)
+    assert codec.decode(codec.encode(tree), "soft", effort=0.1).verified
+
+
 def test_float16_verifies(codec, trees):
     assert all(r.verified for r in codec.decode_batch(codec.encode_batch(trees).astype(np.float16)))
 

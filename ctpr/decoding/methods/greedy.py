@@ -162,7 +162,7 @@ def refine(search: Search, guess: Guess, size: Size, budget: Budget) -> None:
     """Feed a guess back until it is solved, or two rounds in a row only change its mistakes."""
     # Unseen symbols are many, and seldom the answer, so they wait until the seen ones fail.
     for tiers in (search.tables.matcher.seen_tiers, search.tables.matcher.by_frequency):
-        lowest, failures = guess.misfit, 0
+        closest, failures = guess, 0
         while budget and failures < 2 and not search.solved:
             # Wrong symbols pull a guess's scale down, so it counts only if most are right.
             explains = guess.misfit**2 < 0.6 * search.energy
@@ -172,8 +172,9 @@ def refine(search: Search, guess: Guess, size: Size, budget: Budget) -> None:
             previous, guess = guess, search.propose(chosen)
             if guess.bindings == previous.bindings:
                 break
-            failures = 0 if guess.misfit < 0.99 * lowest else failures + 1
-            lowest = min(lowest, guess.misfit)
+            failures = 0 if guess.misfit < 0.99 * closest.misfit else failures + 1
+            closest = guess if guess.misfit < closest.misfit else closest
+        guess = closest  # a round may drop an unseen symbol, and all that is under it
         if search.settled or (guess.misfit / guess.scale) ** 2 > _FEW_NODES / 2:
             return
 

@@ -126,13 +126,14 @@ class Round:
         return merged(believed, kept, newcomers)
 
     def _leads(self, exists: Array) -> tuple[Array, Array]:
-        """The unlikely positions that seem to hold something, and beliefs that follow them.
+        """The unlikely positions that may yet hold something, and beliefs that follow them.
 
         Past a wrong stop mark, one position cannot outweigh the mark, but a few in a row can.
         """
         alone = self._upward.inside * self._grammar.frequency.astype(np.float32)
         total = alone.sum(axis=1, keepdims=True)
-        leads = (self._upward.support + np.log(total[:, 0]) > 0) & (exists < _PLAUSIBLE / 2)
+        leads = (self._upward.support + np.log(total[:, 0]) > 0) | (exists > _ADMIT / 4)
+        leads &= exists < _PLAUSIBLE / 2
         return leads, np.where(leads[:, None], _PLAUSIBLE / 2 * alone / total, self._posterior)
 
     def _newcomers(self, belief: Array, admitted: Array, room: int) -> list[Candidates]:
