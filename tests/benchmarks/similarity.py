@@ -89,6 +89,22 @@ def counted(features, fitted_on=None):
     return rows
 
 
+def hashed(features, size):
+    """A maker of unit rows, by the hashing trick: each feature adds its count to one number."""
+    from sklearn.feature_extraction import FeatureHasher
+    from sklearn.preprocessing import normalize
+
+    def rows(values):
+        numbers = {}
+        table = FeatureHasher(size).transform(
+            {str(numbers.setdefault(key, len(numbers))): n for key, n in features(value).items()}
+            for value in values
+        )
+        return normalize(table).toarray()
+
+    return rows
+
+
 def encoded(structure, fitted_on, settings):
     def rows(values):
         codec = ctpr.Codec.fit(fitted_on, structure, **settings).extend(values)
@@ -190,7 +206,11 @@ def amr(path, count):
     features = counted(colours)(graphs)
     exact = cosines(features, features)
     print(f"  {len(graphs):,} AMR graphs: the same tensor when renamed and shuffled; r")
-    for name, settings in SETTINGS.items():
-        rows, again = np.split(encoded("graph", graphs, settings)(graphs + others), 2)
+    doubled = {"filler_dim": 64, "role_dim": 128, "labeler": "fragments"}
+    methods = {"the hashing trick, 4,096": hashed(colours, 4096)}
+    for name, settings in {**SETTINGS, "fragments, 64×128": doubled}.items():
+        methods[name] = encoded("graph", graphs, settings)
+    for name, method in methods.items():
+        rows, again = np.split(method(graphs + others), 2)
         same = (rows == again).all(axis=1).mean()
         print(f"    {name}: {same:.3f}; {correlation(cosines(rows, rows), exact):.3f}")
