@@ -298,4 +298,5 @@ class Benchmark:
 
         parsers.Comparison(self.treebank, parsers.MASC, self.folder, self.fraction).report([0, 1])
         if (self.data / "ud").exists():
-            parsers.Comparison(self.data / "ud", parsers.UD, self.folder, self.fraction).report([0])
+            ud = parsers.Comparison(self.data / "ud", parsers.UD, self.folder, self.fraction)
+            ud.report([0, 1])
