@@ -216,7 +216,10 @@ def test_a_codec_travels_and_does_not_decode(structure, tmp_path):
 
 
 def test_the_vectorizer_takes_unseen_labels():
-    vectorizer = pytest.importorskip("ctpr.sklearn").TensorVectorizer("tree", 8, 8)
+    pytest.importorskip("sklearn")
+    from ctpr.sklearn import TensorVectorizer
+
+    vectorizer = TensorVectorizer("tree", 8, 8)
     vectorizer.set_params(labeler="fragments").fit([Tree("S", ["rain"])])
     assert np.array_equal(vectorizer.transform([TREE])[0], tensor(TREE, "tree").ravel())
 
