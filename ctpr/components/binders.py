@@ -58,10 +58,8 @@ class Scrambled:
         return (fillers * signs).T @ axes
 
     def unbind(self, tensor: Array, roles: Array) -> Array:
-        # Scaling the readings costs far less than scaling the roles, as `factors` does.
-        axes, pattern = roles[:, : tensor.shape[1]], roles[:, tensor.shape[1] :]
-        lengths = np.maximum(np.sqrt(np.vecdot(axes, axes)), _TINY)
-        return axes @ tensor.T / np.copysign(lengths[:, None], pattern)
+        signs, axes = self.factors(roles, tensor.shape[1])
+        return axes @ tensor.T * signs
 
 
 @attrs.frozen
