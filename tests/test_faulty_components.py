@@ -221,7 +221,8 @@ class PythonsHash:
         (PythonsHash, "another process"),
     ],
 )
-def test_labelers(labeler, message):
+def test_labelers(labeler, message, monkeypatch, pytestconfig):
+    monkeypatch.syspath_prepend(pytestconfig.rootpath)  # so that another process finds this module
     fails(testing.check_labeler, labeler(), message)
 
 
