@@ -1,7 +1,6 @@
 """The command line: parse, call the library, print. Commands import the library when they run."""
 
 import logging
-import signal
 import sys
 from collections.abc import Callable
 from io import TextIOWrapper
@@ -12,6 +11,7 @@ import typer
 from ctpr import __version__
 from ctpr.cli import coding, inspecting, probing, scoring, searching, studies
 from ctpr.cli.groups import with_groups
+from ctpr.cli.signals import stop_on_signals
 from ctpr.cli.terminal import LogHandler, guarded
 
 app = typer.Typer(
@@ -69,7 +69,6 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as in the files that ctpr writes
-    # Leaving by an exception lets a half-written store be cleared away.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    stop_on_signals()
     logging.getLogger("ctpr").addHandler(LogHandler())
     app(prog_name="ctpr")

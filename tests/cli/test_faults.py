@@ -52,6 +52,32 @@ def test_a_signal_in_mid_write(store, corpus, sample, trees, name):
         assert not leftover.exists()
 
 
+SIGNALLED_IN_A_FINALISER = """
+import signal, time
+from ctpr import cli
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal({number})
+
+def wait():
+    Finalised()
+    for _ in range(2000):
+        time.sleep(0.01)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+cli.app.command("wait")(cli.guarded(wait))
+cli.main()
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT.value, signal.SIGTERM.value])
+def test_a_signal_that_lands_in_a_finaliser_still_stops_the_command(number):
+    command = [sys.executable, "-c", SIGNALLED_IN_A_FINALISER.format(number=number), "wait"]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    assert finish(process)[0] == 128 + number
+
+
 @pytest.mark.parametrize("name", ["store", "a.npy"])
 def test_a_full_disk(store, corpus, name):
     def limit_file_size():
