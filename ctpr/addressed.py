@@ -72,9 +72,10 @@ class AddressedStructure(Structure):
     def flatten(self, value: Any) -> Iterator[Symbol]:
         """The (label, position) pairs, in an order that depends on the positions alone."""
         pairs = list(islice(self.place(value), limits.MAX_NODES + 1))
-        if len(dict(pairs)) < len(pairs):
+        placed = dict(pairs)
+        if len(placed) < len(pairs):
             raise StructureError(f"{self.name} placed two labels at one position")
-        return ((label, position) for position, label in sorted(pairs, key=_by_position))
+        return iter(symbols_in_order(placed))
 
     def parse_position(self, text: str) -> Position:
         """Read a position as it is typed: a Python literal, or else the text itself."""
@@ -109,5 +110,6 @@ def in_order(position: Position) -> tuple[int, str]:
     return len(text := repr(position)), text
 
 
-def _by_position(pair: tuple[Position, str]) -> tuple[int, str]:
-    return in_order(pair[0])
+def symbols_in_order(placed: Mapping[Position, str]) -> list[Symbol]:
+    """Some bindings as (label, position) pairs, in the order that `flatten` gives."""
+    return [(placed[position], position) for position in sorted(placed, key=in_order)]

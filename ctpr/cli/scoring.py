@@ -21,8 +21,7 @@ def score(
     structure: Annotated[str | None, o.option("By default, the format's own.")] = None,
     encoding: o.Encoding = None,
     wrong_words: Annotated[
-        bool,
-        typer.Option("--wrong-words", help="Score parses whose text is not the gold text."),
+        bool, o.flag("Score parses whose text is not the gold text.", "--wrong-words")
     ] = False,
 ) -> None:
     """Score predicted structures against gold ones, by the field's usual measures."""

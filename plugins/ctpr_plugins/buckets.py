@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 
 def bucket_of(label: str, buckets: int) -> int:
+    """The same in every process, as Python's `hash` would not be."""
     digest = hashlib.sha256(label.encode("utf-8", "surrogatepass")).digest()
     return int.from_bytes(digest[:4], "big") % buckets
 

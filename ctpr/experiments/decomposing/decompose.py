@@ -14,7 +14,12 @@ from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError, VocabularyError, quoted
 from ctpr.experiments.decomposing import reading, samples, tuning
 from ctpr.experiments.decomposing.decomposition import Decomposition, Weights
-from ctpr.experiments.decomposing.embeddings import Targets, checked_embeddings, empty_like
+from ctpr.experiments.decomposing.embeddings import (
+    Targets,
+    checked_embeddings,
+    empty_like,
+    is_torch,
+)
 from ctpr.experiments.decomposing.model import FILLERS, ROLES, Model, Sample
 from ctpr.experiments.decomposing.samples import Bindings
 from ctpr.interfaces import Array
@@ -90,7 +95,7 @@ def decompose(
     model = tuning.refitted(model, bindings, targets.array, fitted)
     labels = list(dict.fromkeys([*bindings.labels, *given]))
     weights = _weights(model, bindings, targets, fitted, labels, given)
-    like = empty_like(embeddings if hasattr(embeddings, "detach") else array)
+    like = empty_like(embeddings if is_torch(embeddings) else array)
     return Decomposition(
         r2, withheld_r2, table_r2, withheld, scheme, bindings.role_names, labels, weights, like
     )

@@ -20,7 +20,7 @@ from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.vocabulary import Vocabulary
 from ctpr.errors import CtprError, InputError, StoreError, TensorError, quoted
 from ctpr.experiments.decomposing import reading
-from ctpr.experiments.decomposing.embeddings import checked_embeddings, converted
+from ctpr.experiments.decomposing.embeddings import checked_embeddings, converted, is_torch
 from ctpr.experiments.decomposing.model import Sample
 from ctpr.experiments.decomposing.samples import Bindings
 from ctpr.interfaces import Array
@@ -107,7 +107,7 @@ class Decomposition:
         if len(before) != len(after):
             raise CtprError(f"there are {len(before):,} old values and {len(after):,} new ones")
         array = self._checked(embeddings, len(before))
-        given = embeddings if hasattr(embeddings, "detach") else array
+        given = embeddings if is_torch(embeddings) else array
         return given + converted((after - before).reshape(array.shape), given)
 
     def read(self, embeddings: Any) -> list[Any]:
@@ -125,7 +125,8 @@ class Decomposition:
             some = array[start : start + _READ_AT_ONCE].reshape(-1, len(weights.bias))
             vectors = (some - weights.mean.ravel()) / weights.scale - weights.bias
             for row in self._slots.fill(vectors @ weights.reader.T):
-                named = [(names[slot], self._labels[row[slot]]) for slot in np.flatnonzero(row + 1)]
+                filled = np.flatnonzero(row != -1)
+                named = [(names[slot], self._labels[row[slot]]) for slot in filled]
                 values.append(reading.value_of(self._scheme, named))
         return values
 

@@ -14,6 +14,11 @@ _NAME = "the embeddings"
 _ROWS_AT_ONCE = 1024  # of which a float64 copy is small
 
 
+def is_torch(given: Any) -> bool:
+    """Whether this is a torch tensor, told without importing torch."""
+    return hasattr(given, "detach")
+
+
 def opened(embeddings: Any, name: str = _NAME) -> tuple[str, Any]:
     """What to call the embeddings, and the embeddings themselves in place of a path."""
     if isinstance(embeddings, str | os.PathLike):
@@ -24,7 +29,7 @@ def opened(embeddings: Any, name: str = _NAME) -> tuple[str, Any]:
 def checked_embeddings(embeddings: Any, count: int | None, name: str = _NAME) -> Array:
     """A finite array with `count` rows, from an array, a torch tensor or a .npy file's path."""
     name, embeddings = opened(embeddings, name)
-    if hasattr(embeddings, "detach"):  # torch, which need not be imported to be recognised
+    if is_torch(embeddings):
         embeddings = embeddings.detach().cpu()
         if embeddings.is_floating_point() and embeddings.element_size() < 4:
             embeddings = embeddings.float()  # numpy has no bfloat16
@@ -85,7 +90,7 @@ class Targets(NamedTuple):
 
 def empty_like(given: Any) -> Any:
     """An array or torch tensor with nothing but the floating type and the device of another."""
-    if hasattr(given, "detach"):
+    if is_torch(given):
         return given.new_empty(0) if given.is_floating_point() else given.new_empty(0).float()
     dtype = np.asarray(given).dtype
     return np.empty(0, dtype if dtype.kind == "f" else float)
@@ -94,4 +99,4 @@ def empty_like(given: Any) -> Any:
 def converted(array: Array, like: Any) -> Any:
     """The array with the floating type of `like`, and as a tensor on its device if it is one."""
     like = empty_like(like)
-    return like.new_tensor(array) if hasattr(like, "detach") else array.astype(like.dtype)
+    return like.new_tensor(array) if is_torch(like) else array.astype(like.dtype)

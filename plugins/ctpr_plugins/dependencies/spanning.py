@@ -14,6 +14,8 @@ _MOST_HEADS = 4
 def best_heads(chances: Sequence[Sequence[float]]) -> list[int]:
     """Each word's head, from 1, or 0 for the root, such that their chances have the greatest sum.
 
+    Only the likeliest few roots and heads are tried, so very flat chances may get a lesser tree.
+
     Args:
         chances: (words, 1 + words), of each word's arc from the root and from each word.
     """

@@ -27,7 +27,7 @@ from ctpr_plugins.words import Readings, likely_length, reach
 _NARROW_KINDS = ("one word", "one word, second", "one word, higher")
 _WIDE_KINDS = ("phrase", "phrase, second", "phrase, higher")
 
-_LIKELY = 0.5
+_LIKELY = 0.5  # a bracket with a better chance is more often right than wrong
 # Where most words have tags, a tag needs only to stand clear of the noise in its chance.
 _LIKELY_TAG = 0.1
 

@@ -1,6 +1,6 @@
 """From recovered beliefs to a value: the exact one, or else the structure's own choice."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import cast
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from ctpr import limits
 from ctpr._util.blas import one_thread
-from ctpr.addressed import in_order
+from ctpr.addressed import symbols_in_order
 from ctpr.decoding.leftovers import BEYOND_CHANCE, Leftover
 from ctpr.decoding.matching import TINY
 from ctpr.decoding.methods.addressed.recovery import Recovery
@@ -17,7 +17,10 @@ from ctpr.decoding.search import Guess, Search
 from ctpr.encoding.arguments import item_of
 from ctpr.encoding.codebook import Bindings
 from ctpr.errors import CtprError, StructureError, quoted
-from ctpr.interfaces import Position, Symbol
+from ctpr.interfaces import Symbol
+
+_SCALE_SLACK = 1 / 4  # a first estimate of the scale that is further off is worth a second run
+_HEDGED = 0.1  # the strength of a likeliest label, below which no second one is looked for
 
 
 def propose_addressed(search: Search) -> None:
@@ -28,7 +31,7 @@ def propose_addressed(search: Search) -> None:
         if (
             not guess.verified
             and guess.bindings.symbols
-            and not 3 / 4 < guess.scale / recovery.scale < 5 / 4
+            and not 1 - _SCALE_SLACK < guess.scale / recovery.scale < 1 + _SCALE_SLACK
         ):
             recovery, guess = _recovered(search, guess.scale)
         chosen = dict(zip(*guess.bindings, strict=True))
@@ -91,7 +94,7 @@ def result_with_words(search: Search, words: Sequence[str]) -> Result:
         placed = {position: label for label, position in result.symbols}
         # With so little left, it may be exactly a value that the structure would not choose.
         if recovery.noise * tensor.size < 1 / 2 and (found := recovery.placed()) != placed:
-            exact = result_of_symbols(search, _in_order(found), [1] * len(found), words)
+            exact = result_of_symbols(search, symbols_in_order(found), [1] * len(found), words)
             if exact.verified:
                 return exact
     if result.value is None or known.items() - placed.items() or place(len(words)) in placed:
@@ -117,7 +120,7 @@ def _chosen(recovery: Recovery) -> tuple[list[Symbol], list[float]]:
             fillers = book.symbols.fillers(symbols[some])
             filled[some] = own[some] = np.vecdot(recovery.unbound[some], fillers)
             # A network that hedges between two labels is still sure of the position.
-            hedged = np.flatnonzero(own[some] > 0.1)
+            hedged = np.flatnonzero(own[some] > _HEDGED)
             second = scores[hedged] - own[some[hedged], None] * (fillers[hedged] @ tier.fillers.T)
             filled[some[hedged]] += np.maximum(second.max(axis=1) - 2 * recovery.noise**0.5, 0)
     positions = list(map(book.positions.position, recovery.positions[is_read].tolist()))
@@ -132,12 +135,8 @@ def _chosen(recovery: Recovery) -> tuple[list[Symbol], list[float]]:
                 readings[at] = spelt[at], chance
     readings |= {position: (word, 1.0) for position, word in recovery.known.items()}
     confidence = dict(zip(positions, own[is_read].clip(0, 1).tolist(), strict=True))
-    chosen = _in_order(recovery.structure.choose(readings))
+    chosen = symbols_in_order(recovery.structure.choose(readings))
     return chosen, [
         confidence.get(at, 1.0) if at in readings and readings[at][0] == label else 0.0
         for label, at in chosen
     ]
-
-
-def _in_order(placed: Mapping[Position, str]) -> list[Symbol]:
-    return [(placed[position], position) for position in sorted(placed, key=in_order)]

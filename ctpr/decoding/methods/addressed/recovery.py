@@ -31,6 +31,11 @@ _PLAUSIBLE = 0.2  # the chance at which a binding is shown to the structure, to 
 _NEGLIGIBLE = 8  # nats behind, at which a label is not worth weighing
 _PATIENCE = 12  # rounds that bring no progress and no new candidate, where the noise is loud
 _LETTERS_AHEAD = 8  # or a spelling would take a round for each
+_MOST_ECHO = 0.9  # of the last residual that may stay; under 1, so that it dies away
+_PROGRESS = 1 / 2  # the fall in energy that counts as progress: half of a binding's
+_AT_REST = 0.1  # the squared change of all the fillers, below which beliefs have settled
+_MOST_SCANNED = 256  # readings a round matched against the whole vocabulary, which is costly
+_MOST_EXPONENT = 50  # the chance is nil by then, and float32 would soon overflow
 
 
 class Recovery:
@@ -73,14 +78,14 @@ class Recovery:
             encoded = self.book.bind(self.mean[rows], self._roles[rows])
             left = self.tensor - encoded
             # The last residual made these guesses, so a share of it stays, or it would echo back.
-            residual = left + min(doubt / (self.noise * left.size), 0.9) * residual
+            residual = left + min(doubt / (self.noise * left.size), _MOST_ECHO) * residual
             self.noise = max(float(np.vdot(residual, residual)) / left.size, MIN_NOISE)
             energy, moved = float(np.vdot(left, left)), float(np.square(self.mean - before).sum())
             if energy < MIN_NOISE * left.size:
                 return
             grown = self._grow()
-            lowest, stalled = (energy, 0) if energy < lowest - 1 / 2 else (lowest, stalled + 1)
-            if stalled > _PATIENCE or (moved < 0.1 and not grown):
+            lowest, stalled = (energy, 0) if energy < lowest - _PROGRESS else (lowest, stalled + 1)
+            if stalled > _PATIENCE or (moved < _AT_REST and not grown):
                 return
 
     def likely(self, least: float = 1 / 2) -> dict[int, int]:
@@ -138,7 +143,8 @@ class Recovery:
             worth = np.flatnonzero(scores.max(axis=1) > empty - _NEGLIGIBLE)
             columns, top, weights = softmax_parts(scores[worth])
             totals, some = weights.sum(axis=1), rows[block][worth]
-            self.filled[some] = totals / (totals + np.exp(np.minimum(empty - top, 50)))
+            empty_weights = np.exp(np.minimum(empty - top, _MOST_EXPONENT))
+            self.filled[some] = totals / (totals + empty_weights)
             self.mean[some] = weights @ tier.fillers * (self.filled[some] / totals)[:, None]
             self.symbols[some] = tier.symbols[columns]
 
@@ -149,7 +155,8 @@ class Recovery:
         rows = np.flatnonzero(excess > max(2 / 3, 3 * self.noise * math.sqrt(2 * d)))
         if not len(rows):
             return
-        rows, matcher = rows[np.argsort(-excess[rows])[:256]], self.search.tables.matcher
+        rows = rows[np.argsort(-excess[rows])[:_MOST_SCANNED]]
+        matcher = self.search.tables.matcher
         scaled = self.unbound[rows] / np.float32(self.noise)
         symbols, scores, _, work = matcher.likeliest(scaled, matcher.unseen_tiers)
         self._budget.spend(work.sum())
