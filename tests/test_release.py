@@ -15,7 +15,8 @@ import pytest
 
 import ctpr
 
-FIRST, SECOND = RELEASES = [Path(__file__).parent / f"fixtures/release-0.{n}" for n in (1, 2)]
+RELEASES = [Path(__file__).parent / f"fixtures/release-0.{n}" for n in (1, 2, 3)]
+FIRST, SECOND, THIRD = RELEASES
 
 
 def each(pattern):
@@ -57,8 +58,8 @@ def test_the_tutorials_plugin(plugin, folder):
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)
 
 
-def test_the_ast_plugin():
-    source = FIRST / "python_ast/ctpr_python_ast.py"
+@pytest.mark.parametrize("source", each("python_ast/*.py"))
+def test_the_ast_plugin(source):
     hooks = runpy.run_path(str(source))
     [structure], [format] = hooks["ctpr_structures"](), hooks["ctpr_formats"]()
     statements = list(ctpr.read(source, format))[:12]
@@ -113,7 +114,7 @@ def test_a_modules_state_and_a_whole_module():
     torch.testing.assert_close(whole(batch), saved["tensors"])
 
 
-MODULES = {name for release in RELEASES for name in (release / "modules.txt").read_text().split()}
+MODULES = {name for old in RELEASES[:2] for name in (old / "modules.txt").read_text().split()}
 
 
 def imported(name):
