@@ -49,24 +49,38 @@ def _step(step: Any) -> str | int:
 
 def _plain(value: Any) -> Any:
     """Python's own number or list for numpy's. A date would become an integer, so it is left."""
+    if hasattr(value, "to_dict") and hasattr(
+        value, "index"
+    ):  # pandas, whose keys a list would lose
+        raise StructureError(
+            f"a {type(value).__name__} may be a record or a list; pass its to_dict() or to_list()"
+        )
     kind = getattr(getattr(value, "dtype", None), "kind", None)
     return value.tolist() if kind in ("b", "i", "u", "f", "U") else value
 
 
-def _bindings(value: Any, start: Path) -> Iterator[tuple[Path, str]]:
-    waiting, text = [(start, value)], 0
+def _walk(value: Any, start: Path) -> Iterator[tuple[Path, Any, str]]:
+    """Each part's path, its plain value, and its label in the structure `json`."""
+    waiting = [(start, value)]
     while waiting:
         path, value = waiting.pop()
         limits.check("the depth of a record", len(path), _MAX_DEPTH)
         label, _ = JsonValues().split(value := _plain(value))  # which refuses what JSON cannot hold
+        yield path, value, label
+        if isinstance(value, dict):
+            waiting += [((*path, _step(key)), item) for key, item in value.items()]
+        elif isinstance(value, list):
+            waiting += [((*path, index), item) for index, item in enumerate(value)]
+
+
+def _bindings(whole: Any, start: Path) -> Iterator[tuple[Path, str]]:
+    text = 0
+    for path, value, label in _walk(whole, start):
         below: list[tuple[Any, str]] = []
         if isinstance(value, dict):
             below = [
                 (("key", *at), key) for at, key in ranked(map(str.__str__, value), _buckets(path))
             ]
-            waiting += [((*path, _step(key)), item) for key, item in value.items()]
-        elif isinstance(value, list):
-            waiting += [((*path, index), item) for index, item in enumerate(value)]
         elif isinstance(value, str):
             label = _ESCAPE * (value in _NOT_STRINGS or value[:1] == _ESCAPE) + str.__str__(value)
         elif label not in _FIXED:
@@ -172,6 +186,12 @@ class Records(AddressedStructure):
 
     def equal(self, first: Any, second: Any) -> bool:
         return dict(self.place(first)) == dict(self.place(second))
+
+    def scored_parts(self, value: Any) -> Iterator[tuple[Path, str]]:
+        """Each leaf's path and JSON text. An empty list or object is a leaf."""
+        for path, item, label in _walk(value, ()):
+            if not (isinstance(item, dict | list) and item):
+                yield path, label
 
     def part_at(self, value: Any, position: Any) -> Any:
         placed = dict(self.place(value))
