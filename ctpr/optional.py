@@ -85,6 +85,9 @@ class FormatOptions(Protocol):
     def read_predictions(self, stream: TextIO) -> Iterator[Record | InputError]:
         """As `read`, with a record of None for each blank line that may be a failed parse."""
 
+    def with_tokens_of(self, value: Any, original: Any) -> Any:
+        """A value decoded with the words of one that was read, and now with its tokens too."""
+
 
 class Adapting(Protocol):
     """Of a labeler or role scheme that suits only some structures."""

@@ -179,9 +179,9 @@ def test_workers(cli, name, source, tmp_path):
     assert cli("decode", tmp_path / "s", "--workers", 2).stdout == source.read_text()
 
 
-def test_too_small_a_shape_is_warned_of(cli, name, source, tmp_path):
+def test_too_small_a_shape_is_refused(cli, name, source, tmp_path):
     small = ["--structure", name, "--filler-dim", 4, "--role-dim", 8, "-o", tmp_path / "s"]
-    assert "likely will not decode" in cli("encode", source, *small).stderr
+    assert "does not come back" in cli("encode", source, *small, "--effort", 0.05, status=2).stderr
 
 
 def test_another_decoder_is_refused_by_name(cli, name, stored):

@@ -82,7 +82,6 @@ def test_from_the_command_line(cli, sample, tmp_path):
         ["roundtrip", sample, "--labeler", "parent"],
         ["plan", sample, "--labeler", "parent"],
         ["ablate", sample, "--labeler", "parent", "-o", tmp_path / "ablation"],
-        ["encode", sample, "--labeler", "bag", "--verify", "-o", tmp_path / "t"],
     ):
         assert "looks at context" in cli(*command, status=2).stderr
 

@@ -1,20 +1,15 @@
 """roundtrip, encode and decode."""
 
 import json
-from collections.abc import Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ctpr._util.wording import counted
 from ctpr.cli import options as o
 from ctpr.cli.terminal import UNVERIFIED, print_table, progress, tell
-
-if TYPE_CHECKING:
-    from ctpr.jobs.findings import Overloads
-    from ctpr.jobs.roundtrip import Outcome
 
 
 def roundtrip(
@@ -91,10 +86,11 @@ def encode(
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     verify: Annotated[
-        bool, o.flag("Decode each stored tensor, and exit with 1 on a miss.", "--verify")
-    ] = False,
-    decoder: Annotated[str, o.option("How --verify decodes.")] = "auto",
-    effort: Annotated[float, o.option("Scales --verify's work on a tensor.", metavar="X")] = 1.0,
+        bool,
+        o.flag("Write nothing unless each value comes back.", "--verify/--no-verify"),
+    ] = True,
+    decoder: o.Decoder = "auto",
+    effort: o.Effort = 1.0,
 ) -> None:
     """Encode structures into a store, which holds the tensors and the codec."""
     from ctpr.cli import inputs
@@ -103,53 +99,22 @@ def encode(
     from ctpr.jobs import tasks
     from ctpr.jobs.runners import open_runner
     from ctpr.plugin.registry import resolve
-    from ctpr.store import Store, check_target
+    from ctpr.store import check_target
     from ctpr.store.arrays import checked_dtype
+    from ctpr.store.filling import Check
 
     chosen, effort = resolve("decoder", decoder), checked_effort(effort)
-    dtype, misses = checked_dtype(dtype), 0
+    dtype = checked_dtype(dtype)
     check_target(output, overwrite)
     with inputs.open_sources(paths, reading) as sources:
         refuse_harm([output], [*paths, *inputs.files_read(sources), coding.saved, coding.vectors])
         with open_runner(workers, scheduler) as runner:
             codec, corpus, _ = inputs.prepare(sources, reading, coding, extend, runner)
+            check = Check.of(codec, chosen, effort) if verify else None
             with progress("encoding", corpus.count) as advance:
-                overloads = tasks.encode(corpus, codec, output, dtype, overwrite, runner, advance)
-            shape = f"{codec.filler_dim}×{codec.role_dim}"
-            tell(f"wrote {counted(corpus.count, 'tensor')} of {shape} to {output}")
-            if verify:
-                outcomes = tasks.verify(corpus, Store(output, codec), chosen, effort, runner)
-                misses = _name_misses(outcomes, corpus.count)
-    if misses:
-        tell(f"{misses:,} of {corpus.count:,} did not come back. {_advice(overloads)}")
-        raise typer.Exit(UNVERIFIED)
-    if verify:
-        tell("all came back, exact and verified")
-    elif overloads.places.count:
-        tell(
-            f"warning: {overloads.places.count:,} of {corpus.count:,} likely will not decode from "
-            f"{shape} numbers; the first is at {overloads.places.shown[0]}. "
-            f"{_advice(overloads)} --verify checks each tensor."
-        )
-
-
-def _name_misses(outcomes: Iterable[tuple[str, "Outcome"]], count: int) -> int:
-    misses = 0
-    with progress("verifying", count) as advance:
-        for index, (place, outcome) in enumerate(outcomes):
-            advance(1)
-            if not (outcome.verified and outcome.exact):
-                misses += 1
-                fault = "not exact" if outcome.verified else "unverified"
-                tell(f"{fault}: tensor {index}, from {place} ({counted(outcome.size, 'node')})")
-    return misses
-
-
-def _advice(overloads: "Overloads") -> str:
-    advice = "`ctpr plan` finds the options that this data needs."
-    if overloads.only_crowded:
-        return f"{advice} Labels repeat a lot, so --binder scrambled may be enough."
-    return advice
+                tasks.encode(corpus, codec, output, dtype, overwrite, check, runner, advance)
+    shape = f"{codec.filler_dim}×{codec.role_dim}"
+    tell(f"wrote {counted(corpus.count, 'tensor')} of {shape} to {output}")
 
 
 def decode(
@@ -164,28 +129,43 @@ def decode(
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     words: o.Words = None,
+    words_format: Annotated[
+        str | None, o.option("That of --words, if its suffix does not tell it.")
+    ] = None,
     encoding: Annotated[str | None, o.option("That of --words, if it is not UTF-8.")] = None,
 ) -> None:
     """Decode a store, in the input's format and order: one record for each tensor."""
-    from ctpr.cli import outputs
+    from ctpr.cli import inputs, outputs
     from ctpr.cli.guards import refuse_harm
     from ctpr.decoding.results import checked_effort
     from ctpr.io.word_lists import read_word_lists
     from ctpr.jobs import tasks
     from ctpr.jobs.runners import open_runner
+    from ctpr.jobs.words import read_words, records
     from ctpr.plugin.registry import resolve
     from ctpr.store import Store
 
     refuse_harm([output], [path, saved, words])
     chosen, effort, store = resolve("decoder", decoder), checked_effort(effort), Store(path, saved)
     outputs.check_target(output, [path, saved, words])
-    known = read_word_lists(words, len(store), encoding) if words else None
     writer = outputs.choose_format(store, format, output)
-    with (
-        open_runner(workers, scheduler) as runner,
-        closing(tasks.decode(store, chosen, effort, runner, known)) as results,
-    ):
-        unverified = outputs.write_results(results, len(store), output, writer, store.codec)
+    with ExitStack() as stack:
+        known = originals = None
+        usual = [store.format, Store(saved).format if saved and saved.is_dir() else None, format]
+        if words and (name := words_format or inputs.format_by_suffix(words, usual)):
+            reading = o.InputOptions(name, encoding=encoding)
+            sources = stack.enter_context(inputs.open_sources([words], reading))
+            refuse_harm([output], inputs.files_read(sources))
+            known = read_words(sources, len(store), store.codec.structure)
+            if sources[0].format.name == writer.name and hasattr(writer, "with_tokens_of"):
+                originals = (record.value for record, _ in records(sources))
+        elif words:
+            known = read_word_lists(words, len(store), encoding)
+        runner = stack.enter_context(open_runner(workers, scheduler))
+        results = stack.enter_context(closing(tasks.decode(store, chosen, effort, runner, known)))
+        unverified = outputs.write_results(
+            results, len(store), output, writer, store.codec, originals
+        )
     _exit_if_unverified(unverified, len(store))
 
 

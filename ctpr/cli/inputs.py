@@ -3,7 +3,7 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,15 @@ def _rereadable(source: Source, stack: ExitStack) -> Source:
     with open_bytes(source.path, source.name) as stream, copy.open("wb") as spool:
         shutil.copyfileobj(stream, spool)
     return attrs.evolve(source, path=copy)
+
+
+def format_by_suffix(path: Path, usual: Iterable[str | None]) -> str | None:
+    """The format that a file's suffix names, if any, with the settings of the first such usual."""
+    try:
+        name = list_sources(path).sources[0].format.name
+    except InputError:
+        return None
+    return next((each for each in usual if each and each.partition(":")[0] == name), name)
 
 
 def files_read(sources: Sequence[Source]) -> list[Path]:

@@ -71,7 +71,7 @@ CodecPath = Annotated[
 Decoder = Annotated[str, option("How to decode. `ctpr plugins` lists all components.")]
 Effort = Annotated[float, option("Scales the work spent on a hard tensor.", metavar="X")]
 Words = Annotated[
-    Path | None, option("The known words: a line for each tensor, with spaces.", metavar="FILE")
+    Path | None, option("The known words: a gold file, or a line for each tensor.", metavar="FILE")
 ]
 Workers = Annotated[int | None, count("Run on a local Dask cluster of this many workers.")]
 Scheduler = Annotated[str | None, option("Run on an existing Dask cluster.", metavar="ADDRESS")]

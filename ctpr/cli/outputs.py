@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ctpr.cli.guards import refuse_harm
 from ctpr.cli.terminal import EscapingStream, progress, tell
@@ -16,6 +16,7 @@ from ctpr.io import files
 from ctpr.io.sources import formats_for
 from ctpr.io.text import STANDARD_STREAM
 from ctpr.jobs.substitutes import Substitutes
+from ctpr.optional import FormatOptions
 from ctpr.plugin.registry import installed, resolve
 from ctpr.store import Store
 
@@ -51,11 +52,17 @@ def choose_format(store: Store, name: str | None, target: Path) -> Format:
 
 
 def write_results(
-    results: Iterable[Result], count: int, target: Path, format: Format, codec: Codec | None = None
+    results: Iterable[Result],
+    count: int,
+    target: Path,
+    format: Format,
+    codec: Codec | None = None,
+    originals: Iterator[Any] | None = None,
 ) -> int:
     """Write one record for each result, in order, and return how many were unverified.
 
     With the codec, a valid record stands in for an unverified guess that the format refuses.
+    `originals` are the values that gave the words, for a format that has `with_tokens_of`.
     """
     unverified = 0
     substitutes = Substitutes(codec, format) if codec else None
@@ -74,6 +81,8 @@ def write_results(
                     if note:
                         note = f"; its best guess is not valid {format.name}, so {note} is written"
                     tell(f"unverified: tensor {index} (residual {result.residual:.3g}){note}")
+                if originals:
+                    value = cast(FormatOptions, format).with_tokens_of(value, next(originals))
                 yield value
 
     with ExitStack() as stack:

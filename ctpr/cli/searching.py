@@ -1,7 +1,6 @@
 """similar."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,6 +34,7 @@ def similar(
 
     To find a phrase wherever it stands, encode the store with `--labeler fragments`.
     """
+    from ctpr.cli import inputs
     from ctpr.store import Store
 
     if (index is None) == (to is None):
@@ -45,20 +45,11 @@ def similar(
         others = [(str(at), cosine) for at, cosine in matches if at != index % len(store)]
         print_table(["index", "similarity"], others[:k], 0)
     elif to is not None:
-        reading = o.InputOptions(format or _format_for(to, store), encoding=encoding)
+        format = format or inputs.format_by_suffix(to, [store.format]) or store.format
+        reading = o.InputOptions(format, encoding=encoding)
         found = enumerate(_matches(store, to, reading, vectors, k))
         rows = [(str(query), str(at), cosine) for query, each in found for at, cosine in each]
         print_table(["query", "index", "similarity"], rows, 0)
-
-
-def _format_for(file: Path, store: "Store") -> str | None:
-    """The store's, with the settings that shaped its values, unless the suffix names another."""
-    from ctpr.io.sources import list_sources
-
-    with suppress(CtprError):
-        if list_sources(file).sources[0].format.name != (store.format or "").partition(":")[0]:
-            return None
-    return store.format
 
 
 def _matches(

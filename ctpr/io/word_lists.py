@@ -1,6 +1,7 @@
 """Reads the known words of each tensor."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from ctpr.errors import InputError
@@ -13,8 +14,8 @@ _WORD = re.compile(r"[^ \t\r\n\f\v]+")
 class WordLine(list[str]):
     """Words that know where they were read, so that an error can say, even from a worker."""
 
-    def __init__(self, text: str, line: int, path: str) -> None:
-        super().__init__(_WORD.findall(text))
+    def __init__(self, words: Iterable[str], line: int | None, path: str) -> None:
+        super().__init__(words)
         self.line, self.path = line, path
 
 
@@ -25,7 +26,7 @@ def read_word_lists(path: Path, count: int, encoding: str | None = None) -> list
     """
     name = "standard input" if path == STANDARD_STREAM else str(path)
     with open_text(path, name, encoding) as stream:
-        lines = [WordLine(text, number, name) for number, text in numbered_lines(stream)]
+        lines = [WordLine(_WORD.findall(text), at, name) for at, text in numbered_lines(stream)]
     filled = [words for words in lines if words]
     if len(filled) == count:
         return filled

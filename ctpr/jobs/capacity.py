@@ -33,15 +33,6 @@ class Difficulty(NamedTuple):
     Repeats intrude in step only if the binder's rows are independent. Otherwise this is 0.
     """
 
-    @property
-    def too_much(self) -> bool:
-        return self.load > MOST_LOAD or self.crowding > MOST_CROWDING
-
-    @property
-    def only_crowded(self) -> bool:
-        """Whether it is too much, and a binder that scrambles repeats would likely hold it."""
-        return self.too_much and self.load <= MOST_LOAD
-
 
 def difficulty(scheme: Scheme, symbols: Sequence[Symbol]) -> Difficulty:
     """Estimate the difficulty of a flattened value, in time that is linear in its size."""

@@ -5,7 +5,6 @@ from collections import Counter
 import attrs
 
 from ctpr.interfaces import Record
-from ctpr.jobs.capacity import Difficulty
 
 MOST_SHOWN = 10  # enough to show what kind of thing is wrong
 PLACE = "{place}"
@@ -59,19 +58,3 @@ class Omissions:
         self.notes += other.notes
         self.placed_notes.merge(other.placed_notes)
         self.out_of_range += other.out_of_range
-
-
-@attrs.define
-class Overloads:
-    """The values that are likely too much for their tensors."""
-
-    places: FirstFew = attrs.field(factory=FirstFew)
-    only_crowded: int = 0
-
-    def add(self, difficulty: Difficulty, place: str) -> None:
-        self.places.add(place)
-        self.only_crowded += difficulty.only_crowded
-
-    def merge(self, other: "Overloads") -> None:
-        self.places.merge(other.places)
-        self.only_crowded += other.only_crowded

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, tee
+from itertools import chain, takewhile, tee
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,13 @@ from ctpr.codec import Codec, Result
 from ctpr.decoding.results import built
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError
-from ctpr.interfaces import Array, Decoder, Symbol
-from ctpr.jobs.capacity import difficulty
+from ctpr.interfaces import Decoder, Symbol
 from ctpr.jobs.corpus import Corpus, Shard
-from ctpr.jobs.findings import Overloads
 from ctpr.jobs.roundtrip import Outcome, judge
 from ctpr.jobs.runners import InProcess, Runner
-from ctpr.store import Store, create_array, fill
+from ctpr.store import Store, create_array
 from ctpr.store.arrays import Layout, TensorFile, read_blocks
+from ctpr.store.filling import Check, Entry, MissError, fill
 
 _MOST_TO_DECODE_AT_ONCE = 1024
 
@@ -50,56 +49,37 @@ def encode(
     target: Path,
     dtype: str,
     overwrite: bool,
+    check: Check | None,
     runner: Runner,
     progress: Callable[[int], Any],
-) -> Overloads:
-    """Write the store, and return the values that are unlikely to come back from it."""
-    layout, overloads = Layout(corpus.count, codec.shape, dtype), Overloads()
+) -> None:
+    """Write the store, or raise a `StoreError` if the check finds that it would lose a value."""
+    layout = Layout(corpus.count, codec.shape, dtype)
     with create_array(target, codec, corpus.sources[0].format, layout, overwrite) as file:
-        shards = corpus.shards(runner.shares(), layout.chunk)
-        for news in runner.run(_encode_shard, codec, [(shard, file, layout) for shard in shards]):
-            if isinstance(news, Overloads):
-                overloads.merge(news)
+        shards, misses = corpus.shards(runner.shares(), layout.chunk), []
+        # To the end, even after a miss, so that no worker writes once the folder is cleared away.
+        for news in runner.run(_encode_shard, codec, [(x, file, layout, check) for x in shards]):
+            if isinstance(news, MissError):
+                misses.append(news)
             else:
                 progress(news)
-    return overloads
+        if check and misses:
+            raise check.refusal(misses[0], codec, dtype)
 
 
 def _encode_shard(
-    codec: Codec, arguments: tuple[Shard, TensorFile, Layout]
-) -> Iterator[int | Overloads]:
-    """How many tensors went into each chunk, and at the end the shard's overloads."""
-    shard, file, layout = arguments
-    overloads = Overloads()
-
-    def tensors() -> Iterator[Array]:
-        for item in shard.items(codec):
-            estimate = difficulty(codec.scheme, item.symbols)
-            if estimate.too_much:
-                overloads.add(estimate, item.place)
-            yield codec.encode_symbols(item.symbols)
-
-    yield from fill(file, layout, shard.start, tensors())
-    yield overloads
-
-
-def verify(
-    corpus: Corpus, store: Store, decoder: Decoder, effort: float, runner: Runner
-) -> Iterator[tuple[str, Outcome]]:
-    """Like `roundtrip`, from the tensors as they were stored."""
-    arguments = [(shard, store.file, decoder, effort) for shard in corpus.shards(runner.shares())]
-    return runner.run(_verify_shard, store.codec, arguments)
-
-
-def _verify_shard(
-    codec: Codec, arguments: tuple[Shard, TensorFile, Decoder, float]
-) -> Iterator[tuple[str, Outcome]]:
-    shard, file, decoder, effort = arguments
-    end = shard.start + sum(stop - first for _, first, stop in shard.spans)
-    tensors = chain.from_iterable(read_blocks(file, shard.start, end, codec.scheme.batch_size))
-    results = codec.decode_stream(tensors, decoder, effort)
-    for result, item in zip(results, shard.items(codec), strict=True):
-        yield item.place, judge(codec, item.record.value, item.symbols, result)
+    codec: Codec, arguments: tuple[Shard, TensorFile, Layout, Check | None]
+) -> Iterator[int | MissError]:
+    """How many tensors went into each chunk, and then any miss, which stops the other shards."""
+    shard, file, layout, check = arguments
+    stop = file.path.with_suffix(".missed")
+    items = takewhile(lambda _: not stop.exists(), shard.items(codec))
+    entries = (Entry(item.record.value, item.symbols, item.place) for item in items)
+    try:
+        yield from fill(file, layout, shard.start, codec, entries, check)
+    except MissError as miss:
+        stop.touch()
+        yield miss
 
 
 def decode(

@@ -1,6 +1,7 @@
 """What the two kinds of array on disk have in common."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Protocol
 
 import attrs
@@ -17,6 +18,9 @@ _CHUNK_BYTES = 2**20
 
 class TensorFile(Protocol):
     """Pickles as a path, so that each worker can open it for itself."""
+
+    path: Path
+    """While it is being written, this is in a hidden folder that goes when the writing ends."""
 
     def read(self, start: int, stop: int) -> Array: ...
 

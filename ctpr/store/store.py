@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ctpr._util.batches import batches
 from ctpr._util.wording import counted
 from ctpr.codec import Codec, Result
-from ctpr.encoding.arguments import iterate
+from ctpr.encoding.arguments import flatten_given, iterate
 from ctpr.encoding.saving.codec_file import check_keywords
 from ctpr.errors import CtprError, StoreError, quoted
 from ctpr.interfaces import Array, Decoder, Format
@@ -22,6 +21,7 @@ from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
 from ctpr.store import npy_file, zarr_store
 from ctpr.store.arrays import Contents, Layout, TensorFile, checked_dtype, read_blocks
+from ctpr.store.filling import Check, Entry, MissError, fill
 from ctpr.store.nearest import as_queries, best_matches
 
 
@@ -60,14 +60,6 @@ def create_array(
     check_target(path, overwrite)
     create = npy_file.create if npy_file.is_npy(path) else zarr_store.create
     return create(path, codec, full_name(format) if format else None, layout, overwrite)
-
-
-def fill(file: TensorFile, layout: Layout, start: int, tensors: Iterable[Array]) -> Iterator[int]:
-    """Write tensors from an index on, and yield how many went into each chunk."""
-    for batch in batches(tensors, layout.chunk):
-        file.write(start, np.array(batch, layout.dtype))
-        start += len(batch)
-        yield len(batch)
 
 
 class Store:
@@ -127,6 +119,9 @@ class Store:
         format: str | Format | None = None,
         dtype: Any = "float32",
         overwrite: bool = False,
+        verify: bool = True,
+        decoder: str | Decoder = "auto",
+        effort: float = 1.0,
     ) -> "Store":
         """Encode values into a new store, or into a plain array if the path ends in .npy.
 
@@ -137,13 +132,16 @@ class Store:
             format: The format that `ctpr decode` is to write.
             dtype: float32, or float16 for half the space.
             overwrite: Whether to replace an existing store.
+            verify: Whether to decode each tensor, and write nothing unless all come back equal.
+                A codec whose labeler looks at context is not checked.
+            decoder, effort: How to decode them, as for `Codec.decode`.
 
         Returns:
             The store, opened.
 
         Raises:
-            StoreError: The path is taken or cannot be written, or the store there holds files
-                that are not its own.
+            StoreError: A value does not come back, the path is taken or cannot be written, or
+                the store there holds files that are not its own.
             CtprError: The dtype is another, or `Codec.encode` refuses a value.
         """
         if not isinstance(codec, Codec):
@@ -153,8 +151,17 @@ class Store:
             each = iter(values := list(each))
         layout = Layout(len(values), codec.shape, checked_dtype(dtype))
         chosen = None if format is None else resolve("format", format)
+        check = Check.of(codec, decoder, effort) if verify else None
+        entries = (
+            Entry(value, flatten_given(codec.structure, value), f"index {index}")
+            for index, value in enumerate(each)
+        )
         with create_array(Path(path), codec, chosen, layout, overwrite) as file:
-            sum(fill(file, layout, 0, map(codec.encode, each)))
+            try:
+                sum(fill(file, layout, 0, codec, entries, check))
+            except MissError as miss:
+                assert check
+                raise check.refusal(miss, codec, layout.dtype) from None
         # Not opened by its path, where another writer's tensors may be by now.
         store = cls.__new__(cls)
         store.path = Path(path)

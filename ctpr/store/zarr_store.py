@@ -47,22 +47,22 @@ class _Identity:
 
 @attrs.define
 class ZarrTensors:
-    folder: Path
+    path: Path
     name: str
     identity: _Identity | None = None
     """None while the store is being written."""
     _opened: Any = attrs.field(default=None, init=False, eq=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ZarrTensors, (self.folder, self.name, self.identity)
+        return ZarrTensors, (self.path, self.name, self.identity)
 
     def finish(self, folder: Path, identity: _Identity) -> None:
         """From now on, read the finished store."""
-        self.folder, self.identity, self._opened = folder, identity, None
+        self.path, self.identity, self._opened = folder, identity, None
 
     def _array(self) -> Any:
         if self._opened is None:
-            store = LocalStore(self.folder, read_only=True)
+            store = LocalStore(self.path, read_only=True)
             self._opened = zarr.open_array(store, path=_ARRAY, mode="r", zarr_format=3)
         return self._opened
 
@@ -94,7 +94,7 @@ class ZarrTensors:
             raise StoreError(f"{place} is missing")
         if self.identity and self.identity.chunk_checksums is not None:
             listed = self.identity.chunk_checksums[index * _CRC_BYTES : (index + 1) * _CRC_BYTES]
-            if _chunk_checksum(self.folder, index) != listed:
+            if _chunk_checksum(self.path, index) != listed:
                 raise StoreError(
                     f"{place} is not the one that was written there "
                     "(its checksum is not the one that the store lists)"
@@ -102,7 +102,7 @@ class ZarrTensors:
         return tensors
 
     def _check_not_replaced(self) -> None:
-        metadata = self.folder / _METADATA
+        metadata = self.path / _METADATA
         if self.identity is None or self.identity.stamp.matches(metadata):
             return
         # Where there is a checksum, a file that was only touched can be told from another.
@@ -121,7 +121,7 @@ class ZarrTensors:
 
     def _write(self, start: int, tensors: Array) -> None:
         if self._opened is None or self._opened.read_only:
-            self._opened = zarr.open_array(LocalStore(self.folder), path=_ARRAY, mode="r+")
+            self._opened = zarr.open_array(LocalStore(self.path), path=_ARRAY, mode="r+")
         # Chunk by chunk, so that a failure leaves no write in flight.
         chunk = self._opened.chunks[0]
         for first in range(0, len(tensors), chunk):
@@ -191,8 +191,13 @@ def create(
             "codec": codec_data,
             "chunk_checksums": chunk_checksums.hex(),
         }
-        checksum = attributes["checksum"] = _checksum(attributes, _json(stage / _ARRAY / _METADATA))
-        zarr.open_group(LocalStore(stage), mode="a", zarr_format=3, attributes=attributes)
+        array = _json(stage / _ARRAY / _METADATA)
+        checksum = attributes["checksum"] = _checksum(attributes, array)
+        # xarray warns where the array's metadata is not repeated, and Zarr warns as it repeats it.
+        repeated = {"kind": "inline", "must_understand": False, "metadata": {_ARRAY: array}}
+        group = {"zarr_format": 3, "node_type": "group", "consolidated_metadata": repeated}
+        text = json.dumps(group | {"attributes": attributes}, indent=2)
+        (stage / _METADATA).write_text(text, encoding="utf-8")
         identity = _Identity(Stamp.of(stage / _METADATA), checksum, chunk_checksums)
         tensors.finish(resolved(path), identity)
         _refuse_foreign_files(path)  # some may have come meanwhile

@@ -81,7 +81,9 @@ def scale(files):
     for name, copies, options in [("150×200", 1, []), ("32×64", 1, small), ("32×64", 10, small)]:
         with tempfile.TemporaryDirectory() as folder:
             store, paths = Path(folder) / "store", files * copies
-            report(f"encode, {name}, ×{copies}", "encode", *paths, "-o", store, *options)
+            report(
+                f"encode, {name}, ×{copies}", "encode", *paths, "-o", store, *options, "--no-verify"
+            )
             report(f"decode, {name}, ×{copies}", "decode", store)
             report(f"roundtrip, {name}, ×{copies}", "roundtrip", *paths, *options)
 
@@ -91,6 +93,18 @@ def workers(files):
     options = {"clock": time.monotonic, **one_thread}
     with tempfile.TemporaryDirectory() as folder:
         store = Path(folder) / "store"
-        run("encode", *files, "-o", store, "--filler-dim", 24, "--role-dim", 128, "--max-size", 99)
+        run(
+            "encode",
+            *files,
+            "-o",
+            store,
+            "--filler-dim",
+            24,
+            "--role-dim",
+            128,
+            "--max-size",
+            99,
+            "--no-verify",
+        )
         one, two = (run("decode", store, "--workers", n, **options)[0] for n in (1, 2))
     print(f"  decode, 24×128, under 100 nodes: {one:.0f} s and {two:.0f} s: {one / two:.2f}×")

@@ -67,7 +67,7 @@ def test_encode_and_decode(cli, sample, trees, tmp_path):
 
 
 def test_best_guesses_are_written(cli, sample, tmp_path):
-    cli("encode", sample, "-o", tmp_path / "store", *STARVED)
+    cli("encode", sample, "-o", tmp_path / "store", *STARVED, "--no-verify")
     result = cli("decode", tmp_path / "store", "--effort", 0.01, status=1)
     assert len(result.stdout.splitlines()) == 12
     assert "unverified: tensor 11" in result.stderr

@@ -1,4 +1,4 @@
-"""What the commands tell of values that will not come back, and of what they leave out."""
+"""What the commands estimate and advise, and what they tell of all that they leave out."""
 
 import json
 import shlex
@@ -10,7 +10,7 @@ import ctpr
 from ctpr.encoding.symbols import flatten
 from ctpr.interfaces import Record
 from ctpr.io.sources import Source
-from ctpr.jobs.capacity import difficulty
+from ctpr.jobs.capacity import MOST_CROWDING, MOST_LOAD, difficulty
 from ctpr.jobs.corpus import survey
 from ctpr.jobs.findings import MOST_SHOWN
 from ctpr.jobs.runners import InProcess
@@ -18,8 +18,6 @@ from ctpr.jobs.selection import Selection
 from ctpr_plugins.sequences.tokens import Tokens
 
 TOKENS = ["--format", "tokens"]
-TINY = [*TOKENS, "--filler-dim", 12, "--role-dim", 32]
-LONG_LINE = " ".join(f"w{n}" for n in range(300)) + "\n"
 
 
 def difficulty_of(value, structure, known=None, **settings):
@@ -31,48 +29,20 @@ def difficulty_of(value, structure, known=None, **settings):
     "value", [[0] * 500, [{"id": n, "name": f"n{n}", "ok": True} for n in range(85)]]
 )
 def test_repeats_are_too_much_only_for_the_plain_binder(value):
-    assert difficulty_of(value, "json").only_crowded
-    assert not difficulty_of(value, "json", binder="scrambled").too_much
+    plain = difficulty_of(value, "json")
+    assert plain.crowding > MOST_CROWDING
+    assert plain.load < MOST_LOAD
+    assert difficulty_of(value, "json", binder="scrambled").crowding == 0
 
 
-def test_no_binder_helps_with_too_much_information():
-    estimate = difficulty_of([f"w{n % 3000}" for n in range(9000)], "sequence")
-    assert estimate.too_much
-    assert not estimate.only_crowded
+def test_information_is_load():
+    assert difficulty_of([f"w{n % 3000}" for n in range(9000)], "sequence").load > MOST_LOAD
 
 
 def test_spelling_counts_toward_the_load():
     settings = {"known": ["a"], "open_vocabulary": True}
-    assert not difficulty_of(["b"], "sequence", **settings).too_much
-    assert difficulty_of(["b" * 9000], "sequence", **settings).too_much
-
-
-def test_encode_warns_and_its_advice_works(cli, save, sample, tmp_path):
-    path = save("a.jsonl", f"[1]\n{[0] * 500}\n{[0] * 600}\n")
-    told = cli("encode", path, "-o", tmp_path / "a").stderr
-    for part in ("warning: 2 of 3", "a.jsonl, line 2", "ctpr plan", "--binder scrambled"):
-        assert part in told
-    assert "warning" not in cli("encode", path, "-o", tmp_path / "b", "--binder=scrambled").stderr
-    assert "warning" not in cli("encode", sample, "-o", tmp_path / "c").stderr
-
-
-@pytest.mark.parametrize("workers", [[], pytest.param(["--workers", 1], marks=pytest.mark.slow)])
-def test_verify_names_the_misses_and_keeps_the_store(cli, save, tmp_path, workers):
-    path = save("a.txt", "a b\n" * 5 + LONG_LINE + "b a\n" + LONG_LINE)
-    options = [*TINY, "--verify", "--effort", 0.01, *workers]
-    told = cli("encode", path, "-o", tmp_path / "a", *options, status=1).stderr
-    assert f"tensor 5, from {path}, line 6" in told
-    assert "2 of 8 did not come back" in told
-    assert "scrambled" not in told
-    assert len(ctpr.Store(tmp_path / "a")) == 8
-
-
-def test_verify_reads_what_was_stored(cli, save, tmp_path, monkeypatch):
-    command = ["encode", save("a.txt", "a b\nb a\n"), *TINY, "--verify", "-o"]
-    cli(*command, tmp_path / "a.npy", "--dtype", "float16")
-    fill = ctpr.jobs.tasks.fill
-    monkeypatch.setattr("ctpr.jobs.tasks.fill", lambda *a: fill(*a[:3], list(a[3])[::-1]))
-    assert "not exact: tensor 0" in cli(*command, tmp_path / "b.npy", status=1).stderr
+    assert difficulty_of(["b"], "sequence", **settings).load < MOST_LOAD
+    assert difficulty_of(["b" * 9000], "sequence", **settings).load > MOST_LOAD
 
 
 def test_plan_prints_all_the_options_to_paste(cli, save, tmp_path):

@@ -274,10 +274,12 @@ def test_a_misspelt_component_is_refused(store, tmp_path):
 
 def test_xarray_has_the_names_that_it_needs(store):
     assert zarr.open(store)["tensors"].metadata.dimension_names == ("tensor", "filler", "role")
+    assert list(zarr.open_consolidated(store)) == ["tensors"]
 
 
+@pytest.mark.filterwarnings("error:.*onsolidated")
 def test_xarray_opens_it(store):
-    dataset = pytest.importorskip("xarray").open_zarr(store, consolidated=False)
+    dataset = pytest.importorskip("xarray").open_zarr(store)
     assert np.array_equal(dataset["tensors"].isel(tensor=slice(2, 5)), ctpr.Store(store)[2:5])
 
 

@@ -8,6 +8,7 @@ import attrs
 
 from ctpr.kit import InputError, Record, StructureError, limits, numbered_lines, quoted
 from ctpr_plugins.dependencies.lines import declared_columns, read_rows, trimmed
+from ctpr_plugins.dependencies.repairs import renumber
 from ctpr_plugins.dependencies.rows import (
     BLANK,
     COLUMNS,
@@ -104,6 +105,18 @@ class ConllU:
             sentence = to_sentence(rows)
             sentence.metadata = _comments(value)
             stream.write(sentence.serialize())
+
+    def with_tokens_of(self, value: Any, original: Any) -> Any:
+        """With the multiword tokens of the sentence that gave its words, which scorers need."""
+        rows, given = to_rows(value), to_rows(original)
+        if [row["form"] for row in rows] != [row["form"] for row in given]:
+            return value  # a stand-in that lost words
+        if [row["id"] for row in rows] != [row["id"] for row in given]:
+            renumber(rows, [row["id"] for row in given])
+        tokens = {
+            row["id"].partition("-")[0]: row for row in getattr(original, LEFT_OUT_TOKENS, ())
+        }
+        return to_sentence([each for row in rows for each in (tokens.get(row["id"]), row) if each])
 
     def nearest(self, value: Any) -> Any:
         """With a space for each character that a field cannot hold, and `_` for an empty field."""

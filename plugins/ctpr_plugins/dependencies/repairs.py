@@ -43,6 +43,16 @@ def _is_range_of_next_words(rows: Sequence[Row], index: int, words_before: int) 
     return False
 
 
+def renumber(rows: Sequence[Row], ids: Sequence[str]) -> None:
+    """Give each row its true id, where a guess took words for tokens or tokens for words."""
+    moved = {"0": "0"} | {row["id"]: new for row, new in zip(rows, ids, strict=True)}
+    for row, new in zip(rows, ids, strict=True):
+        row["id"], row["head"] = new, moved.get(row["head"], BLANK)
+        if not is_word(row):
+            row["upos"] = row["head"] = row["deprel"] = BLANK
+    attach_to_one_root(rows)
+
+
 def attach_to_one_root(rows: Sequence[Row]) -> None:
     """Keep every arc that can stand, and hang the other words from the likeliest root."""
     for index, column, _ in list(faults(rows)):  # heads out of range, and one arc of each cycle
