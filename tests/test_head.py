@@ -1,6 +1,7 @@
 """Head, the output layer for addressed structures, and the example that is built on it."""
 
 import copy
+import doctest
 import importlib.util
 import io
 import re
@@ -16,7 +17,7 @@ from ctpr.kit import AddressedStructure, limits
 
 torch = pytest.importorskip("torch")
 
-from ctpr.torch import Head  # noqa: E402
+from ctpr.torch import TPR, Head, Moves  # noqa: E402
 
 WIDTH = 32
 SENTENCES = [
@@ -208,6 +209,28 @@ def test_the_chances_of_a_group_add_up_to_one():
 
     np.testing.assert_allclose(total(OneAtEachStart()), 1, atol=0.005)
     assert total(Entities()).max() < 0.5
+
+
+def test_two_words_match_through_their_product():
+    """Only the factors have weights, so the label depends on whether two states are alike."""
+    signs = [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)]
+    values = [(["a", "b"], {(0, 2): "SAME" if a == b else "OTHER"}) for a, b in signs]
+    head = Head(ctpr.Codec.fit(values, Entities(), 8, 8), 1, hidden=1)
+    for weight in head.parameters():
+        torch.nn.init.zeros_(weight)
+    with torch.no_grad():
+        head.first.weight[1] = head.second.weight[1] = 1
+        head.label.weight[:, 0] = torch.tensor([-10.0, 10.0])
+    states = torch.tensor(signs)[..., None]
+    losses = [head.loss(state[None], values[:1]).item() for state in states]
+    assert losses[0] == losses[3] and losses[1] == losses[2]
+    assert abs(losses[0] - losses[1]) > 0.3
+
+
+@pytest.mark.parametrize("layer", [Head, TPR, Moves])
+def test_the_example_in_the_docstring(layer):
+    failed, tried = doctest.testmod(sys.modules[layer.__module__])
+    assert tried and not failed
 
 
 def test_an_empty_batch_and_an_empty_sentence(outside):

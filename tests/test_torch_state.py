@@ -104,12 +104,37 @@ def test_a_module_made_on_meta_loads(make, way):
     torch.testing.assert_close(outputs(module.cpu()), outputs(saved), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("name", [name for name in MAKERS if name != "head"])
-def test_a_module_made_on_meta_with_no_state_starts_as_a_new_one(name):
-    first, second = emptied(on_meta(MAKERS[name])), as_from_pretrained(on_meta(MAKERS[name]), {})
-    first.reset_parameters()
-    second._is_hf_initialized = True
-    torch.testing.assert_close([outputs(first), outputs(second)], [outputs(MAKERS[name]())] * 2)
+@pytest.mark.parametrize("way", ["to_empty", "transformers 4", "transformers 5"])
+def test_a_module_made_on_meta_with_no_state_starts_as_a_new_one(make, way):
+    module = on_meta(make)
+    torch.manual_seed(0)
+    if way == "to_empty":
+        emptied(module).reset_parameters()
+    elif way == "transformers 4":
+        for key, own in module.state_dict().items():
+            path, _, name = key.rpartition(".")
+            bare = {name: torch.full(own.shape, 7.0, device="cpu")}
+            module.get_submodule(path).load_state_dict(bare, strict=False, assign=True)
+        module._is_hf_initialized = True
+    else:
+        as_from_pretrained(module, {})._is_hf_initialized = True
+    torch.manual_seed(0)
+    torch.testing.assert_close(outputs(module), outputs(make()))
+
+
+def test_only_the_layers_that_a_checkpoint_lacks_start_afresh():
+    state = {k: v for k, v in trained(MAKERS["head"]()).state_dict().items() if "label" not in k}
+    head = as_from_pretrained(on_meta(MAKERS["head"]), state)
+    head._is_hf_initialized = True
+    torch.testing.assert_close({key: head.state_dict()[key] for key in state}, state)
+    assert 0 < head.label.weight.abs().max() < 1
+
+
+def test_an_assigned_state_is_not_started_afresh(make):
+    saved, module = trained(make()), on_meta(make)
+    module.load_state_dict(reloaded(saved.state_dict()), assign=True)
+    module._is_hf_initialized = True
+    torch.testing.assert_close(outputs(module), outputs(saved))
 
 
 def test_weights_that_the_user_set_are_not_started_afresh():
@@ -305,9 +330,22 @@ def test_with_transformers_itself(tmp_path):
             self.parts = torch.nn.ModuleDict({name: MAKERS[name]() for name in config.names})
             self.post_init()
 
+        def _init_weights(self, module):
+            """Like many models', it knows none of these layers."""
+
     saved = trained(Model(Model.config_class(names=["learnable", "moves", "head"])))
     saved.save_pretrained(tmp_path)
     saved.parts["spelling"] = MAKERS["spelling"]()  # which the checkpoint lacks
     loaded = Model.from_pretrained(tmp_path, names=list(saved.parts))
     for name, module in saved.parts.items():
         torch.testing.assert_close(outputs(loaded.parts[name]), outputs(module))
+
+    Model(Model.config_class(names=["addressed"])).save_pretrained(tmp_path)
+    torch.use_deterministic_algorithms(True)  # which fills bare memory with NaN
+    try:
+        parts = Model.from_pretrained(tmp_path, names=list(MAKERS)).parts
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert all(0 < weight.abs().max() < 1 for weight in parts.pop("head").parameters())
+    for name, module in parts.items():
+        torch.testing.assert_close(module.state_dict(), MAKERS[name]().state_dict())

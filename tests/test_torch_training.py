@@ -102,6 +102,23 @@ def test_a_loss_in_chunks_has_second_derivatives(monkeypatch):
     )
 
 
+@pytest.mark.parametrize("transform", ["grad", "jacrev", "vmap of grad"])
+def test_a_loss_in_chunks_works_under_torch_func(transform, monkeypatch):
+    module = module_of(learnable=True).double()
+    module.forward = module.loss
+    batch, outputs = module.batch(VALUES), noise(module, dtype=torch.float64).detach()
+
+    def loss(outputs, vectors):
+        return torch.func.functional_call(module, {"label_vectors": vectors}, (outputs, batch))
+
+    derive = (torch.func.jacrev if transform == "jacrev" else torch.func.grad)(loss, (0, 1))
+    if transform == "vmap of grad":
+        derive, outputs = torch.func.vmap(derive, (0, None)), torch.stack([outputs, -outputs])
+    expected = derive(outputs, module.label_vectors.detach())
+    monkeypatch.setattr(entropy, "_SCORES_AT_ONCE", 10)
+    torch.testing.assert_close(derive(outputs, module.label_vectors.detach()), expected)
+
+
 def test_descending_the_loss_gives_tensors_that_decode():
     module = module_of()
     outputs = torch.zeros(3, *module.codec.shape, requires_grad=True)

@@ -44,28 +44,34 @@ class _LogTotals(torch.autograd.Function):
     its freed scores, keeps malloc from using that space for the next chunk's.
     """
 
+    generate_vmap_rule = True
+
     @staticmethod
-    def forward(ctx: Any, queries: Tensor, rivals: Tensor, rows: int) -> Tensor:
+    def forward(queries: Tensor, rivals: Tensor, rows: int) -> Tensor:
         totals = queries.new_empty(len(queries))
         for start in range(0, len(queries), rows):
             chunk = slice(start, start + rows)
             totals[chunk] = (queries[chunk] @ rivals.T).logsumexp(dim=-1)
-        ctx.save_for_backward(queries, rivals, totals)
-        ctx.rows = rows
         return totals
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor, int], output: Tensor) -> None:
+        queries, rivals, ctx.rows = inputs
+        ctx.save_for_backward(queries, rivals, output)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None]:
         queries, rivals, totals = ctx.saved_tensors
-        of_queries = torch.zeros_like(queries)
-        of_rivals = torch.zeros_like(rivals) if ctx.needs_input_grad[1] else None
+        weighted = gradient[:, None] * queries  # under `vmap`, a batch if either is
+        of_queries = torch.zeros_like(weighted)
+        of_rivals = weighted.new_zeros(rivals.shape) if ctx.needs_input_grad[1] else None
         with _without_autocast(queries.device.type):
             for start in range(0, len(queries), ctx.rows):
                 chunk = slice(start, start + ctx.rows)
                 chances = (queries[chunk] @ rivals.T).sub_(totals[chunk, None]).exp_()
                 of_queries[chunk] = gradient[chunk, None] * (chances @ rivals)
                 if of_rivals is not None:
-                    of_rivals.addmm_(chances.T, gradient[chunk, None] * queries[chunk])
+                    of_rivals += chances.T @ weighted[chunk]
         return of_queries, of_rivals, None
 
 

@@ -22,6 +22,12 @@ _NEGLIGIBLE = 0.001  # far below the noise of unbinding, so not worth a role
 _UNKNOWN = -100  # as the number of a label, which then costs nothing
 
 
+class _SmallEmbedding(nn.Embedding):
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        nn.init.normal_(self.weight, std=0.1)  # so that it does not drown the words' states
+
+
 class Head(CodecModule):
     """An output layer for any addressed structure whose positions are anchored to words.
 
@@ -40,7 +46,9 @@ class Head(CodecModule):
         PluginError: The structure has no words or anchors, or the binder has no `factors`.
 
     Example:
-        >>> codec = Codec.fit(["(S (NN Rain) (VBD fell))"], "spans", 32, 64)
+        >>> import io, ctpr
+        >>> trees = ctpr.read(io.StringIO("(S (NN Rain) (VBD fell))"), "ptb")
+        >>> codec = Codec.fit(trees, "spans", 32, 64)
         >>> Head(codec, 8)(torch.zeros(2, 3, 8), [["Snow", "fell", "too"], ["Go"]]).shape
         torch.Size([2, 32, 64])
     """
@@ -61,12 +69,17 @@ class Head(CodecModule):
         self.first = nn.Linear(width, 2 * hidden)
         self.second = nn.Linear(width, 2 * hidden)
         # All that tells apart two candidates with the same anchors, such as those of a unary chain.
-        self.context = nn.Embedding(ROUNDS * len(kinds), hidden)
-        nn.init.normal_(self.context.weight, std=0.1)
+        self.context = _SmallEmbedding(ROUNDS * len(kinds), hidden)
         self.filled = nn.Linear(hidden, len(kinds))
         self.label = nn.Linear(hidden, len(labels))
         meaning = [codec.structure.name, kinds, labels]
         self._stamp(meaning, settings_of(codec.scheme), self.label.weight)
+        self._blank = self.label.weight.is_meta
+
+    def reset_parameters(self) -> None:
+        """Draw the weights afresh: after `to_empty`, say, with no state to load."""
+        for layer in (self.first, self.second, self.context, self.filled, self.label):
+            layer.reset_parameters()
 
     def forward(self, states: Tensor, words: Iterable[Sequence[str]]) -> Tensor:
         """The expected encoding of each sentence's value.

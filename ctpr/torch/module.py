@@ -52,7 +52,7 @@ class TPR(CodecModule):
             self.label_vectors = nn.Parameter(vectors)
         else:
             self.register_buffer("label_vectors", vectors)
-        self._blank = "label_vectors" if self.label_vectors.is_meta else None
+        self._blank = self.label_vectors.is_meta
         self._derive()
 
     def _derive(self) -> None:

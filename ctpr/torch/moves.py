@@ -30,8 +30,10 @@ class Moves(CodecModule):
         CtprError: As `TPR.shift` does.
 
     Example:
+        >>> from ctpr import Codec
+        >>> tpr = TPR(Codec.fit([["a", "b"]], "json", 32, 64, roles="composed"))
         >>> layer = Moves(tpr, [((0,), ()), ((1,), ())])  # learns which child to take
-        >>> loss = tpr.loss(layer(inputs), targets) + 0.01 * layer.penalty()
+        >>> loss = tpr.loss(layer(tpr([["a", "b"]])), ["b"]) + 0.01 * layer.penalty()
     """
 
     _other_meaning = "other moves"
@@ -46,7 +48,7 @@ class Moves(CodecModule):
             shifts[index] = shift_matrix(scheme, source, target)
         self._shifts = Constant(shifts)
         self.weights = nn.Parameter(like.new_zeros(len(self.moves)))
-        self._blank = "weights" if self.weights.is_meta else None
+        self._blank = self.weights.is_meta
         self._role_names = [
             [scheme.labeler.label(checked_position(scheme, position)) for position in move]
             for move in self.moves

@@ -71,8 +71,8 @@ class CodecModule(nn.Module):
     """What a state was saved for, if its weights stand for something else."""
     _old_key: ClassVar[str | None] = None
     """Where earlier states have the 32 bytes of the meaning's digest, as numbers."""
-    _blank: str | None = None
-    """The name of a weight that was made on the meta device, and so has no values."""
+    _blank = False
+    """Whether the weights were made on the meta device, and no state has been loaded since."""
 
     def _stamp(self, meaning: Any, settings: Any, like: Tensor) -> None:
         self._meaning, self._settings = _digest(meaning, 32), settings
@@ -83,6 +83,8 @@ class CodecModule(nn.Module):
         self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any
     ) -> None:
         # PyTorch calls this for a submodule too, with a copy of the user's dictionary.
+        # transformers 4 loads one tensor at a time, and bare memory where the checkpoint has none.
+        self._blank = self._blank and len(state_dict) == 1
         if hasattr(self, "digest"):  # which a module from an old pickle may lack
             own = torch.empty_like(self.digest, device="cpu")
             saved = state_dict.setdefault(prefix + "digest", own)  # an earlier state has none
@@ -92,7 +94,6 @@ class CodecModule(nn.Module):
             if saved.shape != own.shape:
                 raise self._refusal(prefix, "a codec with another salt, component or setting")
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
-        self._blank = None
 
     def _refusal(self, prefix: str, other: str) -> StateError:
         return StateError(
@@ -105,9 +106,10 @@ class CodecModule(nn.Module):
         # `from_pretrained` allocates a weight that the checkpoint lacks, fills it only for the
         # layers that it knows, and sets this flag. It flags the tensors that it loaded, too.
         if name == "_is_hf_initialized" and self._blank:
-            weight = getattr(self, self._blank)
-            if not (weight.is_meta or getattr(weight, name, False) or weight._version):
-                self.reset_parameters()  # type: ignore[operator]
+            for layer in self.modules():
+                own = [w for w in (*layer.parameters(False), *layer.buffers(False)) if w.numel()]
+                if own and not any(w.is_meta or getattr(w, name, False) or w._version for w in own):
+                    layer.reset_parameters()  # type: ignore[operator]
 
 
 def _agrees(old: Tensor | None, digest: bytes) -> bool:
