@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from ctpr.codec import Codec
+from ctpr.encoding.arguments import is_value, iterate
 from ctpr.encoding.fitting import covering
-from ctpr.encoding.symbols import flatten
 from ctpr.errors import StructureError, TensorError, VocabularyError, quoted
 from ctpr.extras import require
 from ctpr.interfaces import (
@@ -149,6 +149,7 @@ class TensorVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise StructureError(
                 f"{quoted(X)} is not a list of values. For a file, pass list(ctpr.read(path))"
             )
+        structure = resolve("structure", self.structure)
         if hasattr(X, "columns"):
             if len(X.columns) != 1:
                 raise StructureError(
@@ -156,9 +157,9 @@ class TensorVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 )
             X = X[X.columns[0]]
         elif isinstance(X, np.ndarray) and X.shape[1:] == (1,) and X.size:
-            try:
-                flatten(resolve("structure", self.structure), X[0])  # as a sequence of one item is
-            except Exception:  # an outside structure may raise anything at what it does not expect
-                X = X[:, 0]
+            # A column, unless only its rows are values, as sequences of one item are.
+            is_column = is_value(structure, X.item(0)) or not is_value(structure, X[0])
+            X = X[:, 0].tolist() if is_column else X
         # Iterating over a Polars column of lists would give a Series for each.
-        return X.to_list() if hasattr(X, "to_list") else X
+        values = X.to_list() if hasattr(X, "to_list") else X
+        return iterate(structure, values)

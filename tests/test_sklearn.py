@@ -229,3 +229,39 @@ def test_an_unseen_integer_gets_its_pretrained_vector():
     vectorizer = TensorVectorizer("sequence", vectors=vectors).fit([[1, 2, 3]])
     expected = ctpr.Codec.fit([[7]], "sequence", vectors=vectors).encode([7])
     assert np.allclose(vectorizer.transform([[7]])[0], expected.ravel())
+
+
+@pytest.mark.parametrize("structure", ["json", "record"])
+@pytest.mark.parametrize("cells", [["a", "b"], [1, 2], [0.5, 2.0], [{"a": 1}, {"b": [2]}]], ids=str)
+def test_a_frame_of_one_column_is_read_as_its_array_is(structure, cells):
+    frame = pytest.importorskip("pandas").DataFrame({"values": cells})
+    assert_read_as(frame, cells, structure)
+    assert_read_as(frame.to_numpy(), cells, structure)
+
+
+class ListTree(list):  # as NLTK's is
+    def label(self):
+        return "S"
+
+
+@pytest.mark.parametrize(
+    ("structure", "value", "given"),
+    [
+        *((name, {"a": 1}, {"city": "Oslo", "days": 3}) for name in ("json", "record")),
+        *(("json", "a", given) for given in ("Oslo", b"Oslo", 3, None, {1: "a", 2: "b"})),
+        ("tree", Tree("S", ["a"]), Tree("S", [Tree("A", ["a"]), Tree("B", ["b"])])),
+        ("tree", Tree("S", ["a"]), ListTree([ListTree("a"), ListTree("a")])),
+    ],
+    ids=str,
+)
+def test_one_value_is_refused_where_a_list_is_needed(structure, value, given):
+    vectorizer = TensorVectorizer(structure, 8, 16).fit([value])
+    for use in (
+        vectorizer.transform,
+        vectorizer.fit,
+        vectorizer.fit_transform,
+        vectorizer.codec_.encode_batch,
+        lambda values: ctpr.Codec.fit(values, structure),
+    ):
+        with pytest.raises(StructureError, match="list"):
+            use(given)

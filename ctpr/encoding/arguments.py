@@ -24,14 +24,16 @@ _MOST_STEPS = 5000  # of a search for a position, so that a bad one is refused a
 def iterate(structure: Structure, values: Any) -> Iterator[Any]:
     """`iter(values)`, or a `StructureError` if they are not a collection of values."""
     # Where a string is a value, so is each letter of a path, name of a column, and key of a dict.
-    if isinstance(values, str):
-        is_mistake = os.path.exists(values) and _is_value(structure, values)  # noqa: PTH110
-    elif hasattr(values, "columns"):
-        is_mistake = _is_value(structure, {"column": 0})
-    elif isinstance(values, Iterable) and not isinstance(values, Mapping):
+    if isinstance(values, str | bytes):
+        is_mistake = is_value(structure, "text")
+    elif hasattr(values, "columns") or isinstance(values, Mapping):
+        is_mistake = is_value(structure, {"key": 0}) or is_value(structure, values)
+    elif isinstance(values, list) and type(values) is not list:  # perhaps a node over its parts
+        is_mistake = is_value(structure, values) and not is_value(structure, list(values))
+    elif isinstance(values, Iterable):
         is_mistake = False
     else:  # Python would also iterate over the parts of a value that can only be indexed
-        is_mistake = not hasattr(values, "__getitem__") or _is_value(structure, values)
+        is_mistake = not hasattr(values, "__getitem__") or is_value(structure, values)
     if is_mistake:
         advice = _advice_on_many(structure, values)
         raise StructureError(advice or f"the values must come in a list, not as {quoted(values)}")
@@ -58,7 +60,7 @@ def _advice_on_one(structure: Structure, value: Any) -> str | None:
     if isinstance(value, Iterator):
         return "for several values, use encode_batch"
     is_batch = isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 1
-    if is_batch and any(_is_value(structure, first) for first in value[:1]):
+    if is_batch and any(is_value(structure, first) for first in value[:1]):
         return "for several values, use encode_batch"
     return None
 
@@ -73,7 +75,7 @@ def _advice_on_many(structure: Structure, values: Any) -> str | None:
         )
     if hasattr(values, "columns"):
         return 'a list of values is needed, not a table; for its rows, pass to_dict("records")'
-    if _is_value(structure, values):
+    if is_value(structure, values):
         return f"a list of values is needed, so put a single {structure.name} in one: [value]"
     return None
 
@@ -83,7 +85,8 @@ def _is_result(value: Any) -> bool:
     return all(hasattr(type(value), name) for name in ("value", "verified", "residual"))
 
 
-def _is_value(structure: Structure, candidate: Any) -> bool:
+def is_value(structure: Structure, candidate: Any) -> bool:
+    """Whether the structure accepts it."""
     if isinstance(candidate, Iterator):
         return False  # looking would use it up
     try:
