@@ -1,21 +1,32 @@
 """Roles for comparing values: the hash of the fragment under each node, cut at each depth.
 
 A structure says what is under a node with `links(value)`, which gives a list of `Linked`.
-Without that, its marks say so.
+Without that, its marks say so. It may have `canonical_for_links(value)`, which gives the one of
+several equal values that they are all read as.
 """
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import attrs
 
-from ctpr.kit import AddressedStructure, PluginError, Position, Structure, Symbol, limits, quoted
-from ctpr_plugins.paths import SIBLING, ChildSiblingStructure
+from ctpr.kit import (
+    AddressedStructure,
+    LimitError,
+    PluginError,
+    Position,
+    Structure,
+    Symbol,
+    limits,
+    quoted,
+)
 from ctpr_plugins.trees.spans import Spans
 from ctpr_plugins.trees.structures import Trees
-from ctpr_plugins.views import Linked, View, whole_of
+from ctpr_plugins.views import Linked, View, has_words, marked_links, whole_of
 
 _MAX_DEPTH = 100  # far past where two fragments still match; each level costs a binding a node
 _HASH_BYTES = 16  # so that no two fragments of any corpus meet
@@ -23,17 +34,24 @@ _HASH_BYTES = 16  # so that no two fragments of any corpus meet
 
 @attrs.frozen
 class Fragments:
-    """The cosine of two tensors estimates a subtree, n-gram or Weisfeiler-Lehman kernel."""
+    """The cosine of two tensors estimates a subtree, n-gram or Weisfeiler-Lehman kernel.
+
+    A depth with a plus, such as "2+", also binds each deeper subtree uncut, or a whole sequence or
+    parse, and reads a graph in its canonical form. A plain number does none of that, since codecs
+    were saved with one.
+    """
 
     name = "fragments"
-    depth: int = attrs.field(default=2)
+    depth: int | str = "2+"
 
-    @depth.validator
-    def _check_depth(self, _: Any, depth: Any) -> None:
-        if type(depth) is not int or not 1 <= depth <= _MAX_DEPTH:
+    def __attrs_post_init__(self) -> None:
+        found = re.fullmatch(r"([1-9][0-9]{0,8})(\+?)", str(self.depth))
+        if not found or int(found[1]) > _MAX_DEPTH:
             raise PluginError(
-                f"depth must be a whole number from 1 to {_MAX_DEPTH}, not {quoted(depth)}"
+                f"depth must be a whole number from 1 to {_MAX_DEPTH}, with or without a + after "
+                f"it, not {quoted(self.depth)}"
             )
+        object.__setattr__(self, "depth", found[0] if found[2] else int(found[1]))
 
     def adapt(self, structure: Structure) -> Structure:
         whole = whole_of(structure)
@@ -56,11 +74,29 @@ class _Fragmented(View):
 
     # Under `tensor`, the fragments of one label would share a filler, and so be role_dim numbers.
     binder = "scrambled"
-    depth: int
+    depth: int | str
 
     def place(self, value: Any) -> Iterator[tuple[Position, str]]:
-        found = enumerate(_fragments(_links(self.view_of, value), self.depth))
-        return (((count, fragment), label) for count, (fragment, label) in found)
+        whole: Any = Trees() if isinstance(self.view_of, Spans) else self.view_of
+        has_plus, has_links = isinstance(self.depth, str), hasattr(whole, "links")
+        if has_plus and hasattr(whole, "canonical_for_links"):
+            value = whole.canonical_for_links(value)
+        nodes = list(whole.links(value)) if has_links else marked_links(whole, value)
+        depth = int(str(self.depth).rstrip("+"))
+        found = _fragments(nodes, depth)
+        if has_plus and not has_links:
+            found = chain(found, _subtrees(nodes, depth))
+        elif has_plus and nodes and has_words(whole):
+            # The words fix the nodes' order, of which links say too little where arcs cross.
+            listed = [(label, sorted(links)) for label, links in nodes]
+            found = chain(found, [(_hash(None, listed), nodes[0][0])])
+        for count, (fragment, label) in enumerate(found):
+            if count == limits.MAX_NODES:
+                raise LimitError(
+                    f"at depth {self.depth}, the value's {len(nodes):,} nodes give more fragments "
+                    f"than the limit of {limits.MAX_NODES:,}; split it, or use a smaller depth"
+                )
+            yield (count, fragment), label
 
 
 def _fragments(nodes: Sequence[Linked], depth: int) -> Iterator[tuple[str, str]]:
@@ -77,28 +113,14 @@ def _fragments(nodes: Sequence[Linked], depth: int) -> Iterator[tuple[str, str]]
     yield from sorted((hashes[node], nodes[node][0]) for node in grown)
 
 
-def _hash(label: str, parts: list[tuple[str, str]]) -> str:
+def _subtrees(nodes: Sequence[Linked], depth: int) -> list[tuple[str, str]]:
+    """The hash and top label of each whole subtree past the depth. The nodes are in preorder."""
+    hashes, heights = [""] * len(nodes), [0] * len(nodes)
+    for node, (label, links) in reversed(list(enumerate(nodes))):
+        hashes[node] = _hash(label, sorted((name, hashes[to]) for name, to in links))
+        heights[node] = max((heights[to] + 1 for _, to in links), default=0)
+    return [(hashes[node], nodes[node][0]) for node, height in enumerate(heights) if height > depth]
+
+
+def _hash(label: str | None, parts: Sequence[tuple[str, Any]]) -> str:
     return hashlib.shake_256(json.dumps([label, parts]).encode()).hexdigest(_HASH_BYTES)
-
-
-def _links(structure: Structure, value: Any) -> Sequence[Linked]:
-    if hasattr(structure, "links"):
-        return list(structure.links(value))
-    return _opened(Trees() if isinstance(structure, Spans) else structure, value)
-
-
-def _opened(structure: Structure, value: Any) -> list[Linked]:
-    """Link each symbol to those that its marks open, but a next sibling to the same parent."""
-    sibling = SIBLING if isinstance(structure, ChildSiblingStructure) else 0
-    bits = range(len(structure.marks))[::-1]
-    nodes: list[Linked] = []
-    waiting: list[tuple[list[tuple[str, int]], int]] = [([], 0)]  # a parent's links, and an index
-    for number, (label, marks) in enumerate(structure.flatten(value)):
-        limits.check("the number of nodes", number + 1, limits.MAX_NODES)
-        above, index = waiting.pop()
-        above.append((str(index), number))
-        own: list[tuple[str, int]] = []
-        nodes.append((label, own))
-        for bit in (bit for bit in bits if marks >> bit & 1):
-            waiting.append((above, index + 1) if 1 << bit == sibling else (own, bit))
-    return nodes

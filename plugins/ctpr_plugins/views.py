@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from ctpr.kit import AddressedStructure, PluginError, Position, Structure, Symbol, bindings
+from ctpr.kit import AddressedStructure, PluginError, Position, Structure, Symbol, bindings, limits
+from ctpr_plugins.paths import SIBLING, ChildSiblingStructure
 
 Linked = tuple[str, list[tuple[str, int]]]
 """A node's label and its links, in any order. A link is a name and the index of a node."""
@@ -95,10 +96,32 @@ def whole_of(structure: Structure) -> Structure:
     return structure.view_of if isinstance(structure, View) else structure
 
 
+def has_words(structure: Structure) -> bool:
+    if isinstance(structure, AddressedStructure):
+        return structure.word_position(0) is not None
+    return type(structure).is_word is not Structure.is_word
+
+
 def with_words(structure: Structure, labeler: str) -> Structure:
     """For a labeler's `adapt`: the whole structure, or a `PluginError` if it has no words."""
     whole = whole_of(structure)
-    has_none = isinstance(whole, AddressedStructure) and whole.word_position(0) is None
-    if has_none or type(whole).is_word is Structure.is_word:
+    if not has_words(whole):
         raise PluginError(f"the labeler {labeler} needs words, which {whole.name} lacks")
     return whole
+
+
+def marked_links(structure: Structure, value: Any) -> list[Linked]:
+    """Link each symbol to those that its marks open, but a next sibling to the same parent."""
+    sibling = SIBLING if isinstance(structure, ChildSiblingStructure) else 0
+    bits = range(len(structure.marks))[::-1]
+    nodes: list[Linked] = []
+    waiting: list[tuple[list[tuple[str, int]], int]] = [([], 0)]  # a parent's links, and an index
+    for number, (label, marks) in enumerate(structure.flatten(value)):
+        limits.check("the number of nodes", number + 1, limits.MAX_NODES)
+        above, index = waiting.pop()
+        above.append((str(index), number))
+        own: list[tuple[str, int]] = []
+        nodes.append((label, own))
+        for bit in (bit for bit in bits if marks >> bit & 1):
+            waiting.append((above, index + 1) if 1 << bit == sibling else (own, bit))
+    return nodes

@@ -1,5 +1,6 @@
 """The labeler `fragments`, beside the kernels that it estimates, computed with no hashing."""
 
+import math
 import random
 import re
 from collections import Counter
@@ -12,10 +13,13 @@ from ctpr_plugins.fragments import Fragments
 from ctpr_plugins.trees import Tree
 
 OVER_TAGS = "ptb:strip_traces:strip_function_tags:tags_as_words"
-DEPTH = Fragments().depth
+DEPTH = int(Fragments().depth.rstrip("+"))
 SETTINGS = {  # each in 4,096 numbers
     "default labeler, 64×64": {"filler_dim": 64, "role_dim": 64},
     "fragments, 64×64": {"filler_dim": 64, "role_dim": 64, "labeler": "fragments"},
+    "with no whole subtrees": {
+        "filler_dim": 64, "role_dim": 64, "labeler": f"fragments:depth={DEPTH}",
+    },
     "fragments, 16×256": {"filler_dim": 16, "role_dim": 256, "labeler": "fragments"},
     "the same, binder tensor": {
         "filler_dim": 16, "role_dim": 256, "labeler": "fragments", "binder": "tensor",
@@ -116,7 +120,7 @@ def encoded(structure, fitted_on, settings):
 
 def tree_methods(fitted_on):
     return {
-        "exact kernel": counted(lambda tree: subtrees(tree, range(DEPTH + 1))),
+        "exact kernel": counted(lambda tree: subtrees(tree, [*range(DEPTH + 1), math.inf])),
         "weighted productions": counted(lambda tree: subtrees(tree, [1]), fitted_on),
         **{name: encoded("tree", fitted_on, settings) for name, settings in SETTINGS.items()},
     }

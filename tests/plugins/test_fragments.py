@@ -15,7 +15,7 @@ import ctpr
 from ctpr.encoding.context import position_labels
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
-from ctpr.errors import CtprError, PluginError
+from ctpr.errors import CtprError, LimitError, PluginError
 from ctpr_plugins.graphs.strategies import graphs
 from ctpr_plugins.paths import NestedStructure
 from ctpr_plugins.trees import Tree
@@ -68,12 +68,12 @@ def gram(counts):
     ]
 
 
-def subtrees(term, depth):
+def subtrees(term, depth, uncut=False):
     def cut(term, left):
         return (term[0], *(cut(child, left - 1) for child in term[1:] if left))
 
-    own = Counter({cut(term, left) for left in range(depth + 1)})
-    return sum((subtrees(child, depth) for child in term[1:]), own)
+    own = Counter({cut(term, left) for left in range(depth + 1)} | ({term} if uncut else set()))
+    return sum((subtrees(child, depth, uncut) for child in term[1:]), own)
 
 
 def tensor(value, structure, labeler="fragments"):
@@ -85,6 +85,8 @@ def test_trees_and_outside_terms_give_the_subtree_kernel(values, depth):
     expected = gram([subtrees(term, depth) for term in values])
     assert gram([bound(as_tree(term), "tree", depth) for term in values]) == expected
     assert gram([bound(term, Terms(), depth) for term in values]) == expected
+    expected = gram([subtrees(term, depth, uncut=True) for term in values])
+    assert gram([bound(as_tree(term), "tree", f"{depth}+") for term in values]) == expected
 
 
 @given(st.lists(st.text("ab", min_size=1, max_size=8), min_size=2, max_size=4), depths)
@@ -117,20 +119,21 @@ def test_the_cosine_estimates_the_kernel_even_with_short_roles():
     rows = codec.encode_batch(trees).reshape(len(trees), -1)
     found, exact = (
         kernel / np.sqrt(np.outer(kernel.diagonal(), kernel.diagonal()))
-        for kernel in (rows @ rows.T, np.array(gram([bound(tree, "tree") for tree in trees])))
+        for kernel in (rows @ rows.T, np.array(gram([bound(tree, "tree", "2+") for tree in trees])))
     )
     assert np.abs(found - exact).max() < 0.06
 
 
 @given(graphs().filter(len), st.randoms())
 def test_a_renamed_and_shuffled_graph_has_the_same_bits(graph, random):
-    nodes, edges = list(graph.nodes(data=True)), list(graph.edges(data=True))
+    keys = {"keys": True} if graph.is_multigraph() else {}
+    nodes, edges = list(graph.nodes(data=True)), list(graph.edges(data=True, **keys))
     random.shuffle(nodes)
     random.shuffle(edges)
     ids = {node: object() for node in graph}
     other = type(graph)()
     other.add_nodes_from((ids[node], dict(reversed(data.items()))) for node, data in nodes)
-    other.add_edges_from((ids[source], ids[target], data) for source, target, data in edges)
+    other.add_edges_from((ids[source], ids[target], *rest) for source, target, *rest in edges)
     codec = ctpr.Codec.fit([graph], "graph", 8, 8, labeler="fragments")
     assert codec.encode(other).tobytes() == codec.encode(graph).tobytes()
 
@@ -176,8 +179,10 @@ def test_a_parse_is_the_tree_of_its_heads(structure):
     assert bound(PARSE, structure, 3) == bound(tree, "tree", 3)
 
 
-def test_the_structures_of_trees_agree():
-    assert bound(TREE, "spans") == bound(TREE, "binary-tree") == bound(TREE, "tree")
+@pytest.mark.parametrize("depth", [2, "2+"])
+def test_the_structures_of_trees_agree(depth):
+    first, *others = (bound(TREE, each, depth) for each in ("spans", "binary-tree", "tree"))
+    assert others == [first, first]
 
 
 def test_the_hash_is_as_specified():
@@ -187,6 +192,8 @@ def test_the_hash_is_as_specified():
     first, second = digest('["a", []]'), digest('["\\u00e9", []]')
     both = digest(f'["a", [["0", "{second}"]]]')
     assert bound(["a", "é"], "sequence") == {(first, "a"): 1, (second, "é"): 1, (both, "a"): 1}
+    whole = digest('[null, [["a", [["0", 1]]], ["\\u00e9", []]]]')
+    assert bound(["a", "é"], "sequence", "2+") - bound(["a", "é"], "sequence") == {(whole, "a"): 1}
     node = digest("""["'k': 1", []]""")
     links = f'[["", "{node}"], ["<\'w\': 2", "{node}"], [">\'w\': 2", "{node}"]]'
     loop = nx.DiGraph([(0, 0, {"w": 2})])
@@ -199,6 +206,7 @@ def test_a_deep_tree_needs_no_recursion():
     for _ in range(2000):
         tree = Tree("A", [tree])
     assert sorted(bound(tree, "tree", 1).values()) == [1, 1, 2000, 2001]
+    assert len(bound(tree, "tree", "1+")) == 4 + 2000
 
 
 @pytest.mark.parametrize("structure", VALUES)
@@ -224,7 +232,7 @@ def test_the_vectorizer_takes_unseen_labels():
     assert np.array_equal(vectorizer.transform([TREE])[0], tensor(TREE, "tree").ravel())
 
 
-@pytest.mark.parametrize("depth", ["0", "101", "1.5", "True", "deep"])
+@pytest.mark.parametrize("depth", ["0", "101", "1.5", "True", "deep", "0+", "+", "2++"])
 def test_a_bad_depth_is_refused(depth):
     with pytest.raises(PluginError, match="depth"):
         Scheme.choose(structure="tree", labeler=f"fragments:depth={depth}")
@@ -233,3 +241,79 @@ def test_a_bad_depth_is_refused(depth):
 def test_a_structure_with_nothing_under_its_nodes_is_refused():
     with pytest.raises(PluginError, match="needs marks or links, which pairs lacks"):
         Scheme.choose(structure="pairs", labeler="fragments")
+
+
+def bit(subject, thing, levels=0):
+    def phrase(noun):
+        return f"(NP (DT the) {'(N ' * levels}(NN {noun}){')' * levels})"
+
+    return Tree.fromstring(f"(S {phrase(subject)} (VP (VBD bit) {phrase(thing)}))")
+
+
+def parse(*rows):
+    lines = (f"{n} {form} _ X _ _ {head} dep _ _" for n, (form, head) in enumerate(rows, 1))
+    return conllu.parse("\n".join(lines).replace(" ", "\t"))[0]
+
+
+CROSSING = parse(("a", 3), ("b", 4), ("c", 4), ("d", 0))
+NESTED = parse(("b", 4), ("a", 3), ("c", 4), ("d", 0))
+
+
+@pytest.mark.parametrize(
+    ("structure", "first", "second"),
+    [
+        ("tree", bit("dog", "man"), bit("man", "dog")),
+        ("tree", bit("dog", "man", 150), bit("man", "dog", 150)),
+        ("spans", bit("dog", "man"), bit("man", "dog")),
+        ("sequence", list("xxaxxbxx"), list("xxbxxaxx")),
+        ("json", [[[[1]]], [[[2]]]], [[[[2]]], [[[1]]]]),
+        ("dependency", NESTED, CROSSING),
+        ("arcs", NESTED, CROSSING),
+    ],
+)
+def test_values_with_the_same_fragments_differ_by_default(structure, first, second):
+    assert bound(first, structure) == bound(second, structure)
+    assert np.linalg.norm(tensor(first, structure) - tensor(second, structure)) > 0.5
+
+
+def edge(*keys, **attributes):
+    graph = nx.MultiDiGraph()
+    graph.add_edges_from((0, 1, key, attributes) for key in keys or [None])
+    graph.nodes[0].update(attributes)
+    return graph
+
+
+def test_an_edges_key_counts_unless_it_only_numbers_the_edge():
+    named = [edge(key) for key in (None, "buys", "sells", 1999, 2004, ("a", 1))]
+    assert len({tensor(graph, "graph").tobytes() for graph in named}) == len(named)
+    assert not named[1].edges[0, 1, "buys"]
+    thinned = edge(None, None)
+    thinned.remove_edge(0, 1, 0)
+    for graph in (thinned, edge("e7"), edge(np.int64(0))):
+        assert np.array_equal(tensor(graph, "graph"), tensor(edge(), "graph"))
+    assert bound(edge(*[None] * 1500), "graph", "1+") == bound(edge(*[None] * 1500), "graph", 1)
+
+
+EQUAL_ATTRIBUTES = [
+    (0.0, -0.0),
+    (0.0, np.float32(-0.0)),
+    ([({0.0},)], [({-0.0},)]),
+    ({"a": 1, 2: [{"x": 1, "y": 2}]}, {2: [{"y": 2, "x": 1}], "a": 1}),
+]
+
+
+@pytest.mark.parametrize(("first", "second"), EQUAL_ATTRIBUTES)
+def test_equal_attributes_give_one_tensor(first, second):
+    assert np.array_equal(tensor(edge(x=first), "graph"), tensor(edge(x=second), "graph"))
+
+
+def test_a_plain_depth_reads_graphs_as_saved_codecs_did():
+    assert bound(edge("buys"), "graph") == bound(edge("sells"), "graph")
+    for first, second in EQUAL_ATTRIBUTES:
+        assert bound(edge(x=first), "graph") != bound(edge(x=second), "graph")
+
+
+def test_too_many_fragments_are_named_as_the_cause(monkeypatch):
+    monkeypatch.setattr(ctpr.limits, "MAX_NODES", 100)
+    with pytest.raises(LimitError, match="40 nodes give more fragments than the limit of 100;"):
+        tensor(list(range(40)), "sequence")

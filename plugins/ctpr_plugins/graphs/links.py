@@ -1,11 +1,36 @@
 """A graph with no ids, for the labeler `fragments`. Its own attributes, such as `top`, go too."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from ctpr.kit import limits
-from ctpr_plugins.graphs.literals import to_text
+from ctpr_plugins.graphs.literals import canonical, to_text
 from ctpr_plugins.views import Linked
+
+# networkx numbers parallel edges from 0, and leaves gaps where some are removed. A number past
+# this, such as a year, is the user's own.
+_SERIAL_KEYS = 1000
+_GRAPHML_ID = re.compile(r"(n[0-9]+::)*e[0-9]+")  # as igraph and yEd number edges
+
+
+def canonical_graph(graph: Any) -> Any:
+    """A copy with `canonical` attributes, among which is any key that says what its edge is."""
+    limits.check("the number of nodes and edges", len(graph) + graph.size(), limits.MAX_NODES)
+    copy = graph.copy()
+    keyed = copy.edges(keys=True, data=True) if copy.is_multigraph() else ()
+    for source, target, key, data in keyed:
+        if not _is_serial(canonical(key), copy.number_of_edges(source, target)):
+            data["networkx.key"] = key
+    for *_, data in [*copy.nodes(data=True), *copy.edges(data=True)]:
+        data.update({key: canonical(value) for key, value in data.items()})
+    return copy
+
+
+def _is_serial(key: Any, parallel: int) -> bool:
+    if isinstance(key, str):
+        return bool(_GRAPHML_ID.fullmatch(key))
+    return type(key) is int and 0 <= key < _SERIAL_KEYS + parallel
 
 
 def graph_links(graph: Any) -> list[Linked]:

@@ -27,11 +27,28 @@ def plain_scalar(value: Any) -> Any:
     return item
 
 
-def to_text(value: Any, depth: int = 0) -> str:
+def _check_nesting(depth: int) -> None:
     if depth > _MAX_NESTING:
         raise StructureError(
             f"an id or attribute is nested past the limit of {_MAX_NESTING} levels"
         )
+
+
+def canonical(value: Any, depth: int = 0) -> Any:
+    """An equal value with no -0.0, whose dicts have their keys in order."""
+    _check_nesting(depth)
+    value = plain_scalar(value)
+    kind = type(value)
+    if kind is dict:
+        items = [(canonical(k, depth + 1), canonical(v, depth + 1)) for k, v in value.items()]
+        return dict(sorted(items, key=lambda item: to_text(item[0])))
+    if kind in (list, tuple, set, frozenset):
+        return kind(canonical(item, depth + 1) for item in value)
+    return value + 0.0 if kind is float else value
+
+
+def to_text(value: Any, depth: int = 0) -> str:
+    _check_nesting(depth)
     value = plain_scalar(value)
     kind = type(value)
     if (

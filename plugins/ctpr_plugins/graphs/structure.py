@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from ctpr.kit import Structure, StructureError, Symbol, bindings, limits
-from ctpr_plugins.graphs.links import graph_links
+from ctpr_plugins.graphs.links import canonical_graph, graph_links
 from ctpr_plugins.graphs.literals import from_text, to_text
 from ctpr_plugins.graphs.measures import smatch_scores
 from ctpr_plugins.graphs.values import KINDS, as_graph, networkx
@@ -120,6 +120,9 @@ class Graphs(Structure):
 
     def links(self, value: Any) -> list[Linked]:
         return graph_links(as_graph(value))
+
+    def canonical_for_links(self, value: Any) -> Any:
+        return canonical_graph(as_graph(value))
 
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         return smatch_scores(pairs)
