@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TextIO, TypeAlias, runtime_checkable
 
@@ -166,7 +166,18 @@ class _Words(_Flattening):
 
 
 class _Scoring(_Flattening):
-    """For `ctpr.score`."""
+    """For `ctpr.score`, and for the `f1` of round trips."""
+
+    def scored_parts(self, value: Any) -> Iterable[Hashable]:
+        """What `f1` counts, repeats included. By default, the (position, label) pairs.
+
+        Override it if some symbols only serve the encoding, as a number's digits do.
+        """
+        waiting, bits = [self.root], [1 << bit for bit in reversed(range(len(self.marks)))]
+        for label, marks in self.flatten(value):
+            position = waiting.pop() if bits else marks  # see `Symbol`
+            yield position, label
+            waiting += [self.step(position, bit) for bit in bits if marks & bit]
 
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         """The field's own scores, each from 0 to 1, over pairs of a gold and a predicted value.

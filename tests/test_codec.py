@@ -11,7 +11,7 @@ from ctpr import testing
 from ctpr.encoding import positions
 from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import LimitError, StructureError, TensorError, VocabularyError
-from ctpr.jobs.score import f1_score
+from ctpr.jobs.f1 import f1_score
 from ctpr_plugins.trees import Tree, Trees
 
 STRUCTURES = ["tree", "binary-tree", "sequence", "graph", "dependency", "json"]
@@ -184,5 +184,5 @@ def test_symbols_that_do_not_match_their_marks(symbols):
 
 
 def test_f1_is_over_positions_and_labels():
-    truth, guess = (flatten(Trees(), Tree("S", words)) for words in (["a", "b", "c"], ["a", "x"]))
+    truth, guess = (Tree("S", words) for words in (["a", "b", "c"], ["a", "x"]))
     assert f1_score(Trees(), truth, guess) == pytest.approx(2 * 2 / (4 + 3))

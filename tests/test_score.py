@@ -13,6 +13,7 @@ import pytest
 
 import ctpr
 from ctpr.errors import LimitError, StructureError
+from ctpr.jobs.roundtrip import judge
 from ctpr_plugins.graphs.penman_format import Penman
 from ctpr_plugins.trees import Tree, Trees
 from ctpr_plugins.trees.ptb import PennTreebank
@@ -183,9 +184,9 @@ def test_the_command(cli, save):
     gold = save("gold.MRG.gz", gzip.compress(f"\ufeff{TIDE}\r\n\r\n{TIDE}\r\n".encode()))
     predicted = save("predicted.mrg", TIDE + TIDE.replace("VP", "NP"))
     scores = json.loads(cli("score", gold, predicted, "--json").stdout)
-    assert scores == {"count": 2, "exact": 0.5, "f1": pytest.approx(21 / 22), "bracket_f1": 5 / 6}
+    assert scores == {"count": 2, "exact": 0.5, "f1": pytest.approx(13 / 14), "bracket_f1": 5 / 6}
     table = cli("score", gold, "-", "--format", "ptb", input=predicted.read_text()).stdout
-    assert table.split() == [*scores, "2", "0.5000", "0.9545", "0.8333"]
+    assert table.split() == [*scores, "2", "0.5000", "0.9286", "0.8333"]
 
 
 def test_the_command_prepares_gold_and_keeps_prepared_predictions(cli, save):
@@ -440,3 +441,64 @@ def test_a_subclass_with_values_and_measures_of_its_own():
 def test_every_intent_and_slot_is_a_bracket(both, save, structure, gold, predicted, expected):
     scores = both(save("gold", gold), save("found", predicted), structure, "top")
     assert scores["bracket_f1"] == pytest.approx(expected)
+
+
+# What f1 counts.
+
+JSON_CASES = [
+    ({"city": "Oslo", "days": 3}, {"city": "Rome", "days": 4}, 0),
+    ({"a": 1234.5678, "b": "x"}, {"b": "x", "a": 1234.5679}, 1 / 2),
+    ({"a": 1, "b": [1, "1", 1.0]}, {"a": True, "b": [1, 1, 1]}, 1 / 4),
+    ({"a": {}, "b": [], "c": None}, {"a": [], "b": []}, 2 / 5),
+    ({"0": "x"}, ["x"], 0),
+]
+
+
+@pytest.mark.parametrize(
+    ("structure", "gold", "predicted", "expected"),
+    [
+        ("set", {"continued", "made"}, {"made"}, 2 / 3),
+        ("set", set(range(1000)), set(range(500, 1500)), 1 / 2),
+        ("set", [1, 1, 2], ["1", 2], 1 / 2),
+        ("set", set(), {"a"}, 0),
+        ("pairs", [("a", "x"), ("a", "x"), ("b", "y")], [("b", "y"), ("a", "x")], 4 / 5),
+        ("sequence", [], [""], 0),
+        ("spans", *brackets("(S (NP (NN a)) b) (S (NP a) b)"), 4 / 5),
+        ("tree", *brackets("(S (A )) (T (B ))"), 0),
+        ("tree", *brackets("(S (A a) (B b)) (S (A a) (B c))"), 6 / 8),
+        *((structure, *case) for structure in ("json", "record") for case in JSON_CASES),
+    ],
+)
+def test_f1_is_over_the_values_own_parts(structure, gold, predicted, expected):
+    scores = ctpr.score([gold], [predicted], structure)
+    assert (scores["exact"], scores["f1"]) == (0, pytest.approx(expected))
+
+
+def test_pairs_are_equal_in_any_order():
+    pairs = [("subject", "dog"), ("verb", "bit")]
+    assert ctpr.score([pairs], [pairs[::-1]], "pairs") == {"count": 1, "exact": 1, "f1": 1}
+
+
+def test_a_round_trip_counts_the_same_parts():
+    gold, other = {"continued", "made"}, {"made"}
+    codec = ctpr.Codec.fit([gold], "set")
+    outcome = judge(
+        codec, gold, list(codec.structure.flatten(gold)), codec.decode(codec.encode(other))
+    )
+    assert outcome.f1 == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("structure", ["tree", "binary-tree", "spans", "dependency", "arcs"])
+def test_given_words_earn_nothing(tmp_path, structure):
+    if structure in ("dependency", "arcs"):
+        gold, other = parse((0, "root"), (1, "obj")), parse((2, "nsubj"), (0, "root"))
+        path = tmp_path / "found.conllu"
+        for token in other:
+            token["upos"] = "Y"
+    else:
+        gold, other = brackets("(S (A w1) (B w2)) (T (C w1) (D w2))")
+        path = tmp_path / "found.mrg"
+    codec = ctpr.Codec.fit([gold, other], structure, 32, 64)
+    result = codec.decode(codec.encode(other), words=["w1", "w2"])
+    ctpr.write([result.value], path)
+    assert ctpr.score([gold], [result])["f1"] == ctpr.score([gold], path, structure)["f1"] == 0

@@ -31,6 +31,8 @@ class Census:
     """Only for a role scheme that learns positions."""
     kinds: Counter[tuple[str, str]] = attrs.field(factory=Counter)
     """Only for an addressed structure: each kind of position, with each label."""
+    values: int = 0
+    """How many were added. An empty set is one, though it has no symbols."""
 
     @classmethod
     def of(cls, scheme: Scheme, values: Iterable[Any]) -> "Census":
@@ -41,6 +43,7 @@ class Census:
 
     def add(self, scheme: Scheme, symbols: Sequence[Symbol]) -> None:
         structure = scheme.structure
+        self.values += 1
         try:
             if isinstance(structure, AddressedStructure):
                 self.counts.update((label, 0) for label, _ in symbols)
@@ -59,6 +62,7 @@ class Census:
             self.position_labels.update(map(scheme.labeler.label, positions))
 
     def merge(self, other: "Census") -> None:
+        self.values += other.values
         self.counts.update(other.counts)
         self.kinds.update(other.kinds)
         if len(self.pairs) < _MOST_PAIRS:
@@ -87,8 +91,10 @@ def learn(
         vocabulary = attrs.evolve(vocabulary, kinds=_with_kinds(vocabulary.kinds, census.kinds))
     own = [label for label in scheme.structure.own_labels if label not in vocabulary]
     vocabulary = vocabulary.extended({(label, 0): 0 for label in own})
-    if not any(vocabulary.counts.values()) and not scheme.open_vocabulary:
+    if not (census.values or any(vocabulary.counts.values()) or scheme.open_vocabulary):
         raise CtprError("there are no values to fit on")
+    if not (len(vocabulary) or scheme.open_vocabulary):  # a codec file with no label is damaged
+        vocabulary = vocabulary.extended({("", 0): 0})
     filler_dim = scheme.filler_dim
     if infer_filler_dim and vocabulary.vectors:
         filler_dim = len(vocabulary.vectors[min(vocabulary.vectors)])

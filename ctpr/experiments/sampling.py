@@ -60,7 +60,10 @@ def without_the_sample(scheme: Scheme, blank: Scheme, sample: Sample) -> Scheme:
         return scheme
     whole, part = sample.censuses[0], Census.of(blank, sample.values)
     left = Census(
-        whole.counts - part.counts, whole.pairs - part.pairs, kinds=whole.kinds - part.kinds
+        whole.counts - part.counts,
+        whole.pairs - part.pairs,
+        kinds=whole.kinds - part.kinds,
+        values=whole.values - part.values,
     )
     rest = learn(blank, left).vocabulary
     unseen = {(label, 0): 0 for label in scheme.vocabulary.labels if label not in rest}

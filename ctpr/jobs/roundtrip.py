@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import attrs
@@ -9,8 +10,9 @@ import attrs
 from ctpr._util.batches import batches
 from ctpr.codec import Codec, Result
 from ctpr.encoding.symbols import flatten
+from ctpr.errors import CtprError
 from ctpr.interfaces import Decoder, Symbol
-from ctpr.jobs.score import f1_score
+from ctpr.jobs.f1 import f1_score
 
 # Finer around the sizes at which the paper reports.
 _BIN_STARTS = (1, 25, 50, 100, 125, 150, 184, 301, 1001)
@@ -25,9 +27,11 @@ class Outcome(NamedTuple):
 
 
 def judge(codec: Codec, value: Any, symbols: Sequence[Symbol], result: Result) -> Outcome:
-    found = list(result.symbols)
-    exact = found == symbols and codec.structure.equal(result.value, value)
-    f1 = f1_score(codec.structure, symbols, found)
+    exact = list(result.symbols) == symbols and codec.structure.equal(result.value, value)
+    f1 = float(exact)
+    if not exact and result.value is not None:
+        with suppress(CtprError):  # a failed decoding may build what the structure refuses
+            f1 = f1_score(codec.structure, value, result.value)
     return Outcome(len(symbols), exact, result.verified, f1, result.residual)
 
 

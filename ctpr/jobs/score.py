@@ -2,19 +2,21 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import count, takewhile
+from itertools import count
 from typing import Any
 
 import attrs
 
-from ctpr.encoding.symbols import bindings, flatten
-from ctpr.errors import CtprError, InputError, LimitError, StructureError, quoted
-from ctpr.interfaces import Format, Structure, Symbol
+from ctpr.encoding.symbols import flatten
+from ctpr.errors import CtprError, LimitError, StructureError
+from ctpr.interfaces import Format, Structure
 from ctpr.io.sources import PathLike
 from ctpr.io.text import STANDARD_STREAM
+from ctpr.jobs.f1 import f1_of_parse, f1_score
+from ctpr.jobs.lining_up import next_pairs, sizes_of_shared_text
 from ctpr.jobs.sides import Entry, Side
 from ctpr.plugin.registry import resolve
 
@@ -22,7 +24,6 @@ _MISSING = "predictions that are missing or unreadable, and count as wrong"
 _ILL_FORMED = "ill-formed predictions, which count as wrong in exact and f1"
 _OTHER_WORDS = "pairs whose words differ"
 _REGROUPED = "gold structures that are split or joined, and count as wrong in exact and f1"
-_EXCERPT = 20  # characters
 
 
 def score(
@@ -46,8 +47,9 @@ def score(
             that is aligned by its text. By default, yes for values and results, and no for files.
 
     Returns:
-        `count`; `exact`, the share of equal values; `f1`, the mean F1 over (position, label)
-        pairs; and the structure's own measures, such as `bracket_f1`. Shares are from 0 to 1.
+        `count`; `exact`, the share of equal values; `f1`, the mean F1 over the structure's
+        `scored_parts`, in which a parse's right words earn nothing; and the structure's own
+        measures, such as `bracket_f1`. Shares are from 0 to 1.
 
     Raises:
         InputError: The two do not line up, both are empty, or a file or gold record is bad.
@@ -88,7 +90,7 @@ def _decoded_as(side: Side) -> Structure | None:
 
 @attrs.define
 class _Comparison:
-    """Pairs the sides, and counts the scores that every structure has as the pairs pass by."""
+    """Counts `exact` and `f1` while the pairs pass by on their way to the structure's measures."""
 
     structure: Any  # for its optional members
     gold: Side
@@ -98,10 +100,6 @@ class _Comparison:
     f1_sum: float = 0.0
     measuring: str = ""
     """The places of the pair that `measures` has in hand."""
-    failures: int | None = None
-    """How many more blank lines stand for predictions, once that has been worked out."""
-    unreadable: int = 0
-    first_unreadable: InputError | None = None
     remarks: Counter[str] = attrs.field(factory=Counter)
     firsts: dict[str, str] = attrs.field(factory=dict)
 
@@ -123,116 +121,69 @@ class _Comparison:
         return {"count": total, "exact": self.exact / total, "f1": self.f1_sum / total, **measures}
 
     def _pairs(self) -> Iterator[tuple[Any, Any]]:
-        gold, predicted = self.gold, self.predicted
-        while (found := self._next_prediction()) and (expected := gold.peek()):
+        for expected, found in next_pairs(self.gold, self.predicted):
             pair = self._take_pair(expected, found)
             self.measuring = f"{expected.place} against {found.place}"
             yield pair
             self.measuring = ""
-        if gold.peek() or found:
-            gold.drained(), predicted.drained()
-            cause = (
-                f"the numbers of structures differ: {gold.name} has {gold.count:,}, "
-                f"and {predicted.name} has {predicted.count:,}"
-            )
-            if predicted.inner_blanks and predicted.count < gold.count:
-                cause += f"; counting its blank lines ({predicted.blanks:,}) does not mend that"
-            # After a bad record, the reader may have lost its place.
-            raise self.first_unreadable or InputError(cause)
-        if not gold.count:
-            raise InputError(f"no structures were found in {gold.name} or {predicted.name}")
-        if self.first_unreadable and self.unreadable == predicted.count:  # the wrong format?
-            raise self.first_unreadable
-
-    def _next_prediction(self) -> Entry | None:
-        """Blank lines are layout, unless they are just as many as the predictions that lack."""
-        while (entry := self.predicted.peek()) and entry.is_blank:
-            if self.failures is None:
-                whole = self.predicted.counted()
-                lacking = self.gold.counted().count - whole.count
-                self.failures = lacking if whole.inner_blanks <= lacking <= whole.blanks else 0
-            if self.failures:
-                self.failures -= 1
-                break
-            self.predicted.take(1)
-        if entry and entry.unreadable:
-            self.unreadable += 1
-            self.first_unreadable = self.first_unreadable or entry.unreadable
-        return entry
 
     def _take_pair(self, expected: Entry, found: Entry) -> tuple[Any, Any]:
         """Take the next gold value and prediction, or as many of each as share a text."""
-        structure, sizes = self.structure, (1, 1)
-        truth = expected.given_to(partial(flatten, structure))
+        structure = self.structure
+        expected.given_to(partial(flatten, structure))  # gold must be well formed
         # None is also JSON's null.
-        missing = found.value is None and (expected.value is not None or found.unreadable)
-        if missing or found.is_blank:
+        is_none = found.value is None and expected.value is not None
+        if is_none or found.unreadable or found.is_blank:
             self._remark(_MISSING, str(found.unreadable or found.place))
-            self.gold.take(1), self.predicted.take(1)
-            return expected.value, None
-        words = None
-        if hasattr(structure, "scored_words"):
-            with suppress(StructureError):  # a subclass may inherit it, and hold other values
-                words = structure.scored_words(expected.value)
-        differ = words is not None and words != found.given_to(structure.scored_words)
-        if differ and hasattr(structure, "running_text"):
-            sizes = self._sizes_of_shared_text()
-        golds, predictions = self.gold.take(sizes[0]), self.predicted.take(sizes[1])
-        if sizes != (1, 1):
-            for entry in golds:
-                entry.given_to(partial(flatten, structure))
-                self._remark(_REGROUPED, entry.place)
-            joined = (structure.concatenate([e.value for e in run]) for run in (golds, predictions))
-            return next(joined), next(joined)
-        if differ:
-            self._remark(_OTHER_WORDS, found.place)
-        try:
-            guess = flatten(structure, found.value)
-        except (StructureError, LimitError) as error:
-            if words is None:  # then nothing says that `measures` can take it
-                raise found.refusal(error) from error
-            self._remark(_ILL_FORMED, f"{found.place}: {error}")
         else:
-            self.exact += bool(structure.equal(expected.value, found.value))
-            self.f1_sum += f1_score(structure, truth, guess)
+            words = self._words_of(expected.value)
+            if words is not None and words != found.given_to(structure.scored_words):
+                if regrouped := self._take_regrouped():
+                    return regrouped
+                self._remark(_OTHER_WORDS, found.place)
+            self._count(expected.value, found, is_parse=words is not None)
+        self.gold.take(1), self.predicted.take(1)
         return expected.value, found.value
 
-    def _sizes_of_shared_text(self) -> tuple[int, int]:
-        """How many gold values and predictions it takes for the two to end at one character."""
-        sides, texts, sizes = (self.gold, self.predicted), ["", ""], [0, 0]
-        places = {}
-        while not all(texts):
-            short = int(bool(texts[0]) or sizes == [1, 0])
-            entry = sides[short].peek(sizes[short])
-            if entry is None or entry.value is None:
-                break
-            sizes[short] += 1
-            texts[short], places[short] = entry.given_to(self.structure.running_text), entry.place
-            shared = sum(takewhile(bool, map(str.__eq__, *texts)))
-            texts = [text[shared:] for text in texts]
-            if all(sizes) and not any(texts):
-                return sizes[0], sizes[1]
-        if self.wrong_words:
-            return 1, 1
-        one, other = (quoted(text[:_EXCERPT]) if text else "no more" for text in texts)
-        cause = f"the texts differ: {places[0]} has {one} where {places[1]} has {other}"
-        if fault := self.first_unreadable or (entry and entry.unreadable):
-            raise InputError(f"{cause}, perhaps because of {fault}")
-        raise InputError(
-            f"{cause}. To score a decoder's wrong words, use --wrong-words (wrong_words=True)"
+    def _words_of(self, value: Any) -> Any:
+        """None unless the value is a parse."""
+        if hasattr(self.structure, "scored_words"):
+            with suppress(StructureError):  # a subclass may inherit it, and hold other values
+                return self.structure.scored_words(value)
+        return None
+
+    def _take_regrouped(self) -> tuple[Any, Any] | None:
+        """If the sides split one text in different places, each side's run as one value."""
+        structure = self.structure
+        if not hasattr(structure, "running_text"):
+            return None
+        sizes = sizes_of_shared_text(structure, self.gold, self.predicted, self.wrong_words)
+        if sizes == (1, 1):
+            return None
+        golds, predictions = self.gold.take(sizes[0]), self.predicted.take(sizes[1])
+        for entry in golds:
+            entry.given_to(partial(flatten, structure))
+            self._remark(_REGROUPED, entry.place)
+        return (
+            structure.concatenate([entry.value for entry in golds]),
+            structure.concatenate([entry.value for entry in predictions]),
         )
+
+    def _count(self, gold: Any, found: Entry, is_parse: bool) -> None:
+        try:
+            flatten(self.structure, found.value)
+        except (StructureError, LimitError) as error:
+            if not is_parse:  # then nothing says that `measures` can take it
+                raise found.refusal(error) from error
+            self._remark(_ILL_FORMED, f"{found.place}: {error}")
+            return
+        if self.structure.equal(gold, found.value):
+            self.exact += 1
+            self.f1_sum += 1
+        else:
+            f1 = f1_of_parse if is_parse else f1_score
+            self.f1_sum += f1(self.structure, gold, found.value)
 
     def _remark(self, remark: str, place: str) -> None:
         self.remarks[remark] += 1
         self.firsts.setdefault(remark, place)
-
-
-def f1_score(structure: Structure, truth: Sequence[Symbol], guess: Sequence[Symbol]) -> float:
-    """F1 over (position, label) pairs."""
-    if truth == guess:
-        return 1.0
-    if not guess:
-        return 0.0
-    expected = {position: label for position, (label, _) in bindings(structure, truth)}
-    hits = sum(expected.get(at) == label for at, (label, _) in bindings(structure, guess))
-    return 2 * hits / (len(truth) + len(guess))

@@ -52,6 +52,8 @@ class Side:
     blanks: int = attrs.field(default=0, init=False)
     inner_blanks: int = attrs.field(default=0, init=False)
     """The blank lines that some record follows."""
+    unreadable: int = attrs.field(default=0, init=False)
+    first_unreadable: InputError | None = attrs.field(default=None, init=False)
     ahead: deque[Entry] = attrs.field(factory=deque, init=False)
     """Read, and not yet taken."""
     _unread: Iterator[Entry] = attrs.field(init=False)
@@ -110,6 +112,8 @@ class Side:
                 if not self.is_predicted:
                     raise record
                 entry = entry._replace(unreadable=record)
+                self.unreadable += 1
+                self.first_unreadable = self.first_unreadable or record
             else:
                 self.omissions.add(record, place)
                 is_blank = bool(lenient) and record.value is None

@@ -92,3 +92,24 @@ def test_commands(cli, save, tmp_path):
     assert cli("show", store, 0).stdout.split() == ["5", "7", "a", "b"]
     table = cli("roundtrip", source, *options).stdout
     assert table.split()[-5:] == ["all", "2", "2", "2", "1.0000"]
+
+
+def test_a_codec_fits_on_the_empty_set(tmp_path):
+    ctpr.Codec.fit([set()], "set").save(tmp_path / "codec.json")
+    codec = ctpr.Codec.load(tmp_path / "codec.json")
+    result = codec.decode(codec.encode(set()))
+    assert result.verified and result.value == set()
+    wider = codec.extend([{"a"}])
+    assert wider.decode(wider.encode({"a"})).value == {"a"}
+    with pytest.raises(ctpr.CtprError, match="no values"):
+        ctpr.Codec.fit([], "set")
+
+
+@pytest.mark.parametrize("structure", ["set", "sequence"])
+def test_a_huge_value_is_refused_without_being_read(structure):
+    with pytest.raises(ctpr.CtprError, match="limit of 100,000"):
+        ctpr.Codec.fit([[*range(100_001), 0.5]], structure)
+
+
+def test_a_long_list_of_few_elements_is_a_small_set():
+    assert len(ctpr.Codec.fit([["a", "b"] * 50_001], "set").vocabulary) == 2

@@ -12,7 +12,15 @@ from typing import Any
 
 import attrs
 
-from ctpr.kit import AddressedStructure, LimitError, Position, StructureError, limits, quoted
+from ctpr.kit import (
+    AddressedStructure,
+    LimitError,
+    Position,
+    StructureError,
+    Symbol,
+    limits,
+    quoted,
+)
 from ctpr_plugins.dependencies import repairs
 from ctpr_plugins.dependencies.measures import Attachments
 from ctpr_plugins.dependencies.rows import (
@@ -106,6 +114,9 @@ class Arcs(Attachments, AddressedStructure):
     def word_position(self, index: int) -> int:
         return index + 1
 
+    def is_word(self, position: Position, symbol: Symbol) -> bool:
+        return isinstance(position, int)
+
     def anchors(self, position: Position) -> tuple[int, ...]:
         """An arc's dependent and head, or the one word of any other column."""
         if not isinstance(position, tuple):
@@ -134,6 +145,12 @@ class Arcs(Attachments, AddressedStructure):
 
     def equal(self, first: Any, second: Any) -> bool:
         return Dependencies().equal(first, second)
+
+    def scored_parts(self, value: Any) -> Iterator[tuple[Position, str]]:
+        """Without the blank that stands for a missing tag or arc."""
+        for position, label in self.place(value):
+            if label != BLANK or self.kind(position) not in (UPOS, "no head"):
+                yield position, label
 
     def outline(self, value: Any) -> Iterator[tuple[int, str]]:
         return Dependencies().outline(value)

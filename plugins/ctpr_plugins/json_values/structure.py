@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -63,6 +63,20 @@ class JsonValues(NestedStructure):
 
     def assemble(self, label: str, children: list[Any]) -> Any:
         return _value(label, children)
+
+    def scored_parts(self, value: Any) -> Iterator[tuple[tuple[Any, ...], str]]:
+        """Each leaf's label, at its path of keys and indices. An empty container is a leaf."""
+        waiting: list[tuple[tuple[Any, ...], Any]] = [((), value)]
+        while waiting:
+            path, node = waiting.pop()
+            label, children = self.split(node)
+            if not children:
+                yield path, label
+            elif label == OBJECT:
+                items = zip(children[::2], children[1::2], strict=True)
+                waiting += [((*path, key), item) for key, item in items]
+            else:
+                waiting += [((*path, index), item) for index, item in enumerate(children)]
 
     def join(self, label: str, parts: Sequence[Any]) -> Any:
         if label == OBJECT and not all(isinstance(key, str) for key in parts[::2]):

@@ -1,6 +1,7 @@
 """The items of a sequence, strings and integers, and their labels."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from ctpr.kit import StructureError, quoted
@@ -38,14 +39,19 @@ def as_item(item: Any, whole: str = "sequence") -> Item:
     return int(item)
 
 
-def as_items(value: Any, whole: str = "sequence") -> list[Item]:
+def unchecked_items(value: Any, whole: str = "sequence") -> Sequence[Any]:
+    """So that a huge value can be refused before each of its items is looked at."""
     items = _plain(value)
     if not isinstance(items, list | tuple | range):
         advice = "; split a text into its tokens first" if isinstance(items, str) else ""
         raise StructureError(
             f"a {whole} must be a list of strings or integers, not {quoted(items)}{advice}"
         )
-    return [as_item(item, whole) for item in items]
+    return items
+
+
+def as_items(value: Any, whole: str = "sequence") -> list[Item]:
+    return [as_item(item, whole) for item in unchecked_items(value, whole)]
 
 
 def listed(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Lists of (role, filler) strings, for those who name the roles themselves."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -33,10 +34,13 @@ class Pairs(Undecoded):
         return [(role, filler) for (_, role), filler in sorted(placed.items())]
 
     def equal(self, first: Any, second: Any) -> bool:
-        return list(self.place(first)) == list(self.place(second))
+        return Counter(self.scored_parts(first)) == Counter(self.scored_parts(second))
+
+    def scored_parts(self, value: Any) -> Iterator[tuple[str, str]]:
+        return ((role, filler) for (_, role), filler in self.place(value))
 
     def outline(self, value: Any) -> Iterator[tuple[int, str]]:
-        return ((0, f"{role}: {filler}") for (_, role), filler in self.place(value))
+        return ((0, f"{role}: {filler}") for role, filler in self.scored_parts(value))
 
     def examples(self) -> Any:
         from hypothesis import strategies

@@ -2,14 +2,21 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import attrs
 
-from ctpr.kit import PluginError, Structure, StructureError, Symbol, labels
+from ctpr.kit import PluginError, Structure, StructureError, Symbol, labels, limits
 from ctpr_plugins.positions import BARE, checked_indices
-from ctpr_plugins.sequences.items import Item, as_item, as_items, from_label, to_label
+from ctpr_plugins.sequences.items import (
+    Item,
+    as_item,
+    as_items,
+    from_label,
+    to_label,
+    unchecked_items,
+)
 from ctpr_plugins.views import CountedWords, Linked, with_words
 
 NEXT = 1
@@ -31,7 +38,9 @@ class Sequences(Structure):
     _from_label = staticmethod(from_label)
 
     def flatten(self, value: Any) -> Iterator[Symbol]:
-        tokens = list(map(self._to_label, as_items(value)))[:: self.direction]
+        items = unchecked_items(value)
+        limits.check("the number of items", len(items), limits.MAX_NODES)
+        tokens = list(map(self._to_label, as_items(items)))[:: self.direction]
         # The root needs a symbol, so [] is stored as [""], and [""] as ["", ""], and so on.
         if not any(tokens):
             tokens.append("")
@@ -76,6 +85,11 @@ class Sequences(Structure):
 
     def equal(self, first: Any, second: Any) -> bool:
         return list(first) == list(second)
+
+    def scored_parts(self, value: Any) -> Iterable[Hashable]:
+        """Without the "" that `flatten` makes up."""
+        parts: list[Any] = list(super().scored_parts(value))
+        return parts if any(label for _, label in parts) else parts[:-1]
 
     def is_word(self, position: int, symbol: Symbol) -> bool:
         return symbol[0] != ""

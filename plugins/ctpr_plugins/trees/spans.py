@@ -13,7 +13,15 @@ from typing import Any
 
 import attrs
 
-from ctpr.kit import AddressedStructure, LimitError, Position, StructureError, limits, quoted
+from ctpr.kit import (
+    AddressedStructure,
+    LimitError,
+    Position,
+    StructureError,
+    Symbol,
+    limits,
+    quoted,
+)
 from ctpr_plugins.paths import too_deep
 from ctpr_plugins.positions import BARE, checked_indices
 from ctpr_plugins.trees.chart import Span, best_nested
@@ -115,6 +123,9 @@ class Spans(Brackets, AddressedStructure):
     def word_position(self, index: int) -> int:
         return index
 
+    def is_word(self, position: Position, symbol: Symbol) -> bool:
+        return isinstance(position, int)
+
     def anchors(self, position: Position) -> tuple[int, ...]:
         """A bracket's first and last word."""
         return (position[0], position[1] - 1) if isinstance(position, tuple) else ()
@@ -134,6 +145,10 @@ class Spans(Brackets, AddressedStructure):
 
     def equal(self, first: Any, second: Any) -> bool:
         return as_tree(first) == as_tree(second)
+
+    def scored_parts(self, value: Any) -> Iterator[tuple[Position, str]]:
+        """Without heights, so that one lost bracket of a chain costs no other."""
+        return ((at[:2] if isinstance(at, tuple) else at, label) for at, label in self.place(value))
 
     def outline(self, value: Any) -> Iterator[tuple[int, str]]:
         return Trees().outline(value)

@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from ctpr.kit import StructureError, Symbol, limits, quoted
+from ctpr.kit import StructureError, Symbol, bindings, limits, quoted
 from ctpr_plugins.paths import (
     CHILD,
     SIBLING,
@@ -28,8 +28,15 @@ def not_a_node(node: Any) -> StructureError:
     return StructureError(f"a child must be a Tree or a word with some text, not {quoted(node)}")
 
 
+class _BracketsByPath(Brackets, PathStructure):
+    def scored_parts(self, value: Any) -> Iterator[tuple[Path, str]]:
+        """The labels and words that have text, unlike what an empty constituent is given."""
+        placed = bindings(self, self.flatten(value))
+        return ((path, label) for path, (label, _) in placed if label != NOTHING)
+
+
 @attrs.frozen
-class Trees(Brackets, ChildSiblingStructure):
+class Trees(_BracketsByPath, ChildSiblingStructure):
     """Ordered trees of any width."""
 
     name = "tree"
@@ -108,7 +115,7 @@ class Trees(Brackets, ChildSiblingStructure):
 
 
 @attrs.frozen
-class BinaryTrees(Brackets, PathStructure):
+class BinaryTrees(_BracketsByPath):
     """Trees with at most two children. A lone right child stands after a `GAP`."""
 
     name = "binary-tree"
