@@ -156,6 +156,13 @@ class _Words(_Flattening):
         """Words in the order that a reader meets them, put in the order of their symbols."""
         return list(words)
 
+    def root_among(self, positions: Iterable[Position]) -> Position | None:
+        """Which of a value's addresses is its root, where `kind` cannot tell from one alone.
+
+        `fit` counts the labels there, and a guess whose root cannot be read gets the commonest.
+        """
+        return None
+
     def mend(self, value: Any, words: Sequence[str] | None = None) -> Any:
         """The nearest well-formed value to a doubtful guess. By default, the guess itself.
 

@@ -20,6 +20,9 @@ from ctpr.io.word_vectors import Convert, look_up, unit_vector
 
 _MOST_PAIRS = 2**21  # different ones: bounds memory, and is ample for a few hundred classes
 
+ROOT_KIND = "<root>"
+"""The kind under which the labels at a structure's `root_among` are counted a second time."""
+
 
 @attrs.define
 class Census:
@@ -48,6 +51,9 @@ class Census:
             if isinstance(structure, AddressedStructure):
                 self.counts.update((label, 0) for label, _ in symbols)
                 self.kinds.update((structure.kind(position), label) for label, position in symbols)
+                root = structure.root_among(position for _, position in symbols)
+                if root is not None:
+                    self.kinds.update((ROOT_KIND, label) for label, at in symbols if at == root)
                 return
             self.counts.update(symbols)
         except TypeError as error:

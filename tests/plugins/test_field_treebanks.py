@@ -51,7 +51,7 @@ def written(values, format):
         (
             "raw-brackets.mrg",
             "(S (NP (NN rain) (-LRB- () (NN wet) (-RRB- ))) (VP (VBZ falls)))\n",
-            "may be lost brackets",
+            None,
         ),
         ("ideographic-space.mrg", "(IP (NN 雨) (PU \u3000) (NR 山\u3000川))\n", None),
         (
@@ -112,7 +112,8 @@ def test_comments_after_a_bad_tree_are_still_comments():
     ("format", "text", "message"),
     [
         ("ptb", "(A a)\n/*\n(B b)\n", "line 2: the comment that opens here is never closed"),
-        ("ptb", "(S (-LRB- () (A a))", "as -LRB- or -RRB-"),
+        ("ptb", "(S (PU () (A a))", "as -LRB- or -RRB-"),
+        ("ptb", "(S (PU () (A a) (PU )))", "line 1: some brackets in this tree may be words"),
         ("ptb", "# one\n(())\n# two\n", "also not stored: comments (2)"),
         ("conllu", "# one\n1\tbad\n", "also not stored: comments (1)"),
         ("conllu", "# global.columns = ID FORM\n" + RAIN, "line 2: `# global.columns` names 2"),
@@ -188,3 +189,18 @@ def test_any_fields_that_are_read_can_be_written(fields):
 @example(" \ufeffa")
 def test_any_tokens_that_are_read_can_be_written(text):
     assert_can_be_written(text, "tokens")
+
+
+@pytest.mark.parametrize("format", ["ptb", "ptb:escapes"])
+def test_raw_brackets_are_words(format):
+    text = "(S (-LRB- () (NN a) (-RRB- )))\n(S (LS 1) (-RRB- )))\n(S\n (-LRB- ())\n"
+    trees, counts, errors = read(text, format)
+    assert [tree.words() for tree in trees] == [["(", "a", ")"], ["1", ")"], ["("]]
+    assert not counts and not errors and read(written(trees, format), format)[0] == trees
+
+
+@pytest.mark.parametrize("format", ["ptb", "ptb:escapes"])
+@pytest.mark.parametrize("tags", [("-LRB-", "-RRB-"), ("A", "B")])
+def test_empty_constituents_do_not_read_back_as_raw_brackets(format, tags):
+    tree = Tree("S", [Tree(tags[0], [Tree(""), "a"]), Tree(tags[1])])
+    assert read(written([tree], format), format)[0] == [tree]

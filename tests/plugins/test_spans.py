@@ -47,7 +47,7 @@ def test_chains_bare_words_and_traces_come_back(text):
     assert result.value == tree == chosen(readings_of(tree))
 
 
-@pytest.mark.parametrize("tree", [Tree("S"), Tree("S", ["a", Tree("NP")])])
+@pytest.mark.parametrize("tree", [Tree("S", [Tree("NP")]), Tree("S", ["a", Tree("NP")])])
 def test_an_empty_constituent_is_refused(tree):
     with pytest.raises(StructureError, match=r"empty.*`tree`"):
         ctpr.Codec.fit([tree], "spans")
@@ -124,3 +124,30 @@ def test_positions_as_typed():
     assert list(map(SPANS.parse_position, typed)) == [3, (0, 2), (0, 2, 1), (0, 2)]
     with pytest.raises(StructureError, match="a span"):
         SPANS.parse_position("root")
+
+
+def test_a_tree_of_traces_comes_back_as_its_root(cli, save, tmp_path):
+    path = save("a.mrg", f"{TAGGED}\n(S (-NONE- *))\n")
+    options = ["--structure", "spans", "--format", "ptb:strip_traces"]
+    cli("encode", path, *options, "-o", tmp_path / "a.npy")
+    assert cli("decode", tmp_path / "a.npy").stdout == f"{TAGGED}\n(S )\n"
+    assert chosen(readings_of(Tree("S"))) == Tree("S")
+    assert chosen(readings_of(TAGGED, {(0, 0): ("S", 0.9)})) == TAGGED
+
+
+@pytest.mark.parametrize("words", [["a"], ["a", "b", "a"]])
+def test_words_alone_get_the_commonest_root(words):
+    texts = ["(TOP (S (NP a b) (NP a (NP b a))))"] * 2 + ["(NP (N a))"]
+    codec = ctpr.Codec.fit(map(Tree.fromstring, texts), "spans", 32, 128)
+    tensor = codec.encode_symbols([(word, index) for index, word in enumerate(words)])
+    for given, scale in [(None, 1), (words, 1), (words, 0)]:
+        assert codec.decode(scale * tensor, words=given).value == Tree("TOP", words)
+    weak = tensor + 0.4 * (codec.encode(Tree("NP" if words[1:] else "N", words)) - tensor)
+    assert codec.decode(weak, words=words).value.label != "TOP"
+
+
+def test_a_bracket_stays_when_its_label_is_hedged():
+    trees = [Tree.fromstring(f"(S ({label} a b) c)") for label in "ABC"]
+    codec = ctpr.Codec.fit(trees, "spans", 128, 128)
+    hedged = np.tensordot([0.4, 0.35, 0.25], codec.encode_batch(trees), 1)
+    assert codec.decode(hedged, words=list("abc")).value == trees[0]

@@ -89,3 +89,13 @@ def test_an_error_in_making_the_values_blames_no_record():
 
     with pytest.raises(StructureError, match=r"^mine$"):
         ctpr.write(values(), io.StringIO(), "ptb")
+
+
+@pytest.mark.parametrize("before", ["[x] hi", "[ x ] hi", "[IN:B hi ]", "[noise]\t[x] hi"])
+def test_the_last_column_is_the_tree_whatever_the_first_starts_with(before):
+    assert read(f"{before}\t[IN:A hi ]") == [Tree("IN:A", ["hi"])]
+
+
+def test_a_piece_of_a_broken_tree_is_no_column():
+    with pytest.raises(ctpr.InputError, match="never closed"):
+        read("[IN:A x\t[SL:B y ]")

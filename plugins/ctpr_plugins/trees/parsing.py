@@ -1,6 +1,5 @@
 """Parses brackets, for the format `ptb` and for `Tree.fromstring`."""
 
-import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -12,12 +11,21 @@ from ctpr.kit import InputError, Record, limits, numbered_lines, quoted
 from ctpr_plugins.brackets import Line, blocks
 from ctpr_plugins.paths import too_deep
 from ctpr_plugins.trees.between_trees import SGML_TAGS, TAGS, BetweenTrees
-from ctpr_plugins.trees.spelling import ESCAPE, tokens_of
+from ctpr_plugins.trees.spelling import (
+    BARE_CLOSING,
+    BARE_OPENING,
+    ESCAPE,
+    hide_raw_words,
+    may_hold_raw_words,
+    show_raw_words,
+    tokens_of,
+)
 
 _ESCAPES_ADVICE = "if a backslash escapes a bracket in this file, use the format ptb:escapes"
-_RAW_BRACKET = re.compile(r"\(-[LR]RB- [()]\)")
-_RAW_ADVICE = "write a bracket that is a word as -LRB- or -RRB-"
-_RAW_NOTE = f"trees with empty constituents that may be lost brackets ({_RAW_ADVICE})"
+_RAW_ADVICE = (
+    "write a bracket that is a word as -LRB- or -RRB-, or give it that tag; "
+    "where `()` is an empty constituent, write `( )`"
+)
 _SPACES_NOTE = "unusual spaces, such as U+3000, read as layout and not as part of a word"
 
 
@@ -37,7 +45,7 @@ class Parser:
             for number, text in numbered_lines(stream):
                 if blanks and not text.strip():
                     blank_lines.append(number)
-                yield number, text
+                yield number, hide_raw_words(text)
 
         for block in blocks(lines(), self._balance, between.fills):
             if len(block) > 1 and block[0].balance:
@@ -58,19 +66,21 @@ class Parser:
         return bare.count("(") - bare.count(")")
 
     def _with_advice(self, error: InputError, block: list[Line]) -> InputError:
-        if any(_RAW_BRACKET.search(line.text) for line in block):
+        if any(BARE_OPENING.search(line.text) or BARE_CLOSING.search(line.text) for line in block):
             return InputError(f"{error.cause}; {_RAW_ADVICE}", error.line)
         if self.escapes or not any("\\(" in line.text or "\\)" in line.text for line in block):
             return error
         return InputError(f"{error.cause}; {_ESCAPES_ADVICE}", error.line)
 
     def _parse(self, block: list[Line], between: BetweenTrees) -> Iterator[Record | InputError]:
+        if may_hold_raw_words("".join(line.text for line in block)):
+            raise InputError("some brackets in this tree may be words", block[0].number)
         # Whatever closes before the last extra `)` is a piece of a damaged tree.
         extra = max(0, -sum(line.balance for line in block))
         labels: list[str] = []
         children: list[list[Any]] = []
         wants_label, start, size, has_text = False, 0, 0, False
-        spaces = gaps = hollows = 0
+        spaces = 0
         for number, text, *_ in block:
             if not labels:
                 text = between.skip(text, number)
@@ -98,20 +108,17 @@ class Parser:
                         raise InputError(f"{quoted(token)} stands outside any tree", number)
                 elif token == ")":
                     node = self.make_tree(labels.pop(), children.pop())
-                    if not node.children:
-                        # `(-LRB- ()` reads as a first child `()`, and `(-RRB- ))` as childless.
-                        is_gap = wants_label and bool(labels) and not children[-1]
-                        gaps, hollows = gaps + is_gap, hollows + (not is_gap)
                     if labels:
                         children[-1].append(node)
                     elif not extra and not has_text:
                         yield InputError("the tree is empty", start)
                     elif not extra:
-                        yield _record(node, start, spaces, bool(gaps and hollows))
+                        yield _record(node, start, spaces)
                         spaces = 0
                 else:
+                    word = show_raw_words(token) if "\0" in token else token
                     # One object for each label saves memory, and speeds up looking it up.
-                    word = sys.intern(ESCAPE.sub(r"\1", token) if self.escapes else token)
+                    word = sys.intern(ESCAPE.sub(r"\1", word) if self.escapes else word)
                     has_text = True
                     if wants_label:
                         labels[-1] = word
@@ -132,12 +139,8 @@ def is_wrapper(tree: Any) -> bool:
     return not tree.label and len(tree.children) == 1
 
 
-def _record(tree: Any, line: int, layout_spaces: int, may_lack_brackets: bool) -> Record:
-    notes = {}
-    if layout_spaces:
-        notes[_SPACES_NOTE] = layout_spaces
-    if may_lack_brackets:
-        notes[_RAW_NOTE] = 1
+def _record(tree: Any, line: int, layout_spaces: int) -> Record:
+    notes = {_SPACES_NOTE: layout_spaces} if layout_spaces else {}
     return Record(tree.children[0] if is_wrapper(tree) else tree, line, notes=notes)
 
 

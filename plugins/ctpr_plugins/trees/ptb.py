@@ -12,7 +12,13 @@ from ctpr.kit import InputError, Record, StructureError, quoted
 from ctpr_plugins.tallies import with_left_out
 from ctpr_plugins.trees.between_trees import BetweenTrees
 from ctpr_plugins.trees.parsing import Parser, is_wrapper
-from ctpr_plugins.trees.spelling import NEEDS_ESCAPE, is_one_token
+from ctpr_plugins.trees.spelling import (
+    NEEDS_ESCAPE,
+    RAW_WORDS,
+    is_one_token,
+    may_hold_raw_words,
+    show_raw_words,
+)
 from ctpr_plugins.trees.tagging import count_bare_words
 from ctpr_plugins.trees.tree import WORD, Tree, as_tree, bracketed, category
 from ctpr_plugins.trees.writable import nearest_tree, with_tags, with_traces
@@ -84,10 +90,10 @@ class PennTreebank:
 
     def _text(self, tree: Tree) -> str:
         nodes = []
-        under_tag = False
+        tag = None  # the label before, if it has this one child
         for label, count in tree.preorder():
-            nodes.append((self._spelt(label, count, under_tag), count))
-            under_tag = count == 1
+            nodes.append((self._spelt(label, count, tag), count))
+            tag = label if count == 1 else None
         if not any(label for label, _ in nodes):
             raise StructureError("a tree with no labels or words cannot be written as brackets")
         for (label, count), (word, next_count) in pairwise(nodes):
@@ -97,8 +103,14 @@ class PennTreebank:
                     "a node that has none; give the node a label or the word a tag or, if the "
                     "tree has no traces, write and read it with the format ptb:strip_traces"
                 )
+        # A space keeps an empty constituent from reading back as a bracket that is a word.
+        text = (
+            bracketed(nodes).replace("(-LRB- ()", "(-LRB- ( )").replace("(-RRB- ))", "(-RRB- ) )")
+        )
+        if may_hold_raw_words(text):
+            text = text.replace(" ()", " ( )")
         # Reading drops one unlabelled wrapper, so a root that looks like one needs another.
-        return f"( {bracketed(nodes)})" if is_wrapper(tree) else bracketed(nodes)
+        return show_raw_words(f"( {text})" if is_wrapper(tree) else text)
 
     def _unprepared(self, tree: Tree) -> Tree | None:
         """A tree that these settings turn into the given one, if they prepare trees at all.
@@ -121,12 +133,14 @@ class PennTreebank:
         """The closest tree that can be written, for a failed decoding."""
         return nearest_tree(value, self.escapes)
 
-    def _spelt(self, label: Any, count: int, under_tag: bool) -> str:
+    def _spelt(self, label: Any, count: int, tag: Any) -> str:
         if isinstance(label, str) and "\0" not in label:
             if label.isalnum() or (not label and count != WORD):
                 return label
+            if count == WORD and not self.escapes and (tag, label) in RAW_WORDS:
+                return RAW_WORDS[tag, label]
             text = NEEDS_ESCAPE.sub(r"\\\g<0>", label) if self.escapes else label
-            before = "(" if count != WORD else "(tag " if under_tag else " "
+            before = "(" if count != WORD else "(tag " if tag is not None else " "
             if is_one_token(text, self.escapes, before):
                 return text
         advice = (

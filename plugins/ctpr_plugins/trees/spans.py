@@ -1,13 +1,14 @@
 """Trees by the words that each bracket covers.
 
 Word i stands at i. The innermost bracket over `words[start:end]` stands at (start, end), and those
-above it in a unary chain at (start, end, 1), (start, end, 2), ...
+above it in a unary chain at (start, end, 1), (start, end, 2), ... A root with no words, which
+is what `strip_traces` leaves of a tree of traces, stands at (0, 0).
 """
 
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -39,12 +40,14 @@ _LIKELY = 0.5  # a bracket with a better chance is more often right than wrong
 # Where most words have tags, a tag needs only to stand clear of the noise in its chance.
 _LIKELY_TAG = 0.1
 
+_WORDLESS = (0, 0)
+
 _ADVICE = "use the structure `tree`"
 
 
 @attrs.frozen
 class Spans(Brackets, AddressedStructure):
-    """Trees in which every constituent covers a word. One wrong bracket moves no other."""
+    """Trees in which all but the root must cover a word. One wrong bracket moves no other."""
 
     name = "spans"
     format = "ptb"
@@ -65,7 +68,7 @@ class Spans(Brackets, AddressedStructure):
                 yield words, child
                 words += 1
             else:
-                if start == words:
+                if start == words and len(path) > 1:
                     cause = f"the constituent {quoted(tree.label)} is empty, and so has no span"
                     raise StructureError(f"{cause}; {_ADVICE}")
                 yield _position((start, words), heights[start, words]), tree.label
@@ -79,17 +82,19 @@ class Spans(Brackets, AddressedStructure):
 
     def candidates(self, placed: Mapping[Position, str]) -> list[Position]:
         words = [position for position in placed if isinstance(position, int)]
-        above = [(p[0], p[1], _height(p) + 1) for p in placed if isinstance(p, tuple)]
-        return [*range(reach(len(words))), *_spans(max(words, default=0) + 1), *above]
+        above = [(p[0], p[1], _height(p) + 1) for p in placed if self.anchors(p)]
+        return [*range(reach(len(words))), *_spans(max(words, default=0) + 1), *above, _WORDLESS]
 
     def assemble(self, placed: Mapping[Position, str]) -> Tree:
+        if placed.keys() == {_WORDLESS}:
+            return Tree(placed[_WORDLESS])
         words = sum(isinstance(position, int) for position in placed)
         # Each start's node so far, and where it ends. Narrow brackets are built first.
         nodes: dict[int, tuple[Node, int]] = {i: (placed.get(i, ""), i + 1) for i in range(words)}
         if not words or not all(word for word, _ in nodes.values()):
             raise StructureError("these make no tree, since a word is missing")
         brackets = (position for position in placed if isinstance(position, tuple))
-        for position in sorted(brackets, key=lambda p: (p[1] - p[0], _height(p))):
+        for position in sorted(brackets, key=_from_the_inside):
             start, end = position[:2]
             children, reached = [], start
             while reached < end and reached in nodes:
@@ -105,6 +110,10 @@ class Spans(Brackets, AddressedStructure):
 
     def choose(self, readings: Readings) -> dict[Position, str]:
         """The brackets that do not cross, and whose chances exceed a half by the most in all."""
+        if _chance(readings, _WORDLESS) > _LIKELY and not any(
+            chance > _LIKELY for at, (_, chance) in readings.items() if isinstance(at, int)
+        ):
+            return {_WORDLESS: _label(readings, _WORDLESS)}
         words = likely_length(readings, self.word_position)
         chosen: dict[Position, str] = {i: _label(readings, i) or LOST_LABEL for i in range(words)}
         gains = _gains(readings, words)
@@ -117,6 +126,8 @@ class Spans(Brackets, AddressedStructure):
     def kind(self, position: Position) -> str:
         if not isinstance(position, tuple):
             return "word"
+        if position == _WORDLESS:
+            return "no words"
         kinds = _NARROW_KINDS if position[1] - position[0] == 1 else _WIDE_KINDS
         return kinds[min(_height(position), len(kinds) - 1)]
 
@@ -128,7 +139,12 @@ class Spans(Brackets, AddressedStructure):
 
     def anchors(self, position: Position) -> tuple[int, ...]:
         """A bracket's first and last word."""
-        return (position[0], position[1] - 1) if isinstance(position, tuple) else ()
+        has_words = isinstance(position, tuple) and position[0] < position[1]
+        return (position[0], position[1] - 1) if has_words else ()
+
+    def root_among(self, positions: Iterable[Position]) -> Position | None:
+        brackets = (at for at in positions if isinstance(at, tuple))
+        return max(brackets, key=_from_the_inside, default=None)
 
     def parse_position(self, text: str) -> Position:
         if not re.fullmatch(r"[(\[]?[0-9]{1,9}([.,:] ?[0-9]{1,9}){0,2}[)\]]?", text):
@@ -167,6 +183,10 @@ def _height(position: tuple[int, ...]) -> int:
     return position[2] if len(position) > 2 else 0
 
 
+def _from_the_inside(position: tuple[int, ...]) -> tuple[int, int]:
+    return position[1] - position[0], _height(position)
+
+
 @functools.cache
 def _spans_to(end: int) -> tuple[Span, ...]:
     return tuple((start, end) for start in range(end))
@@ -188,7 +208,7 @@ def _gains(readings: Readings, words: int) -> dict[Span, float]:
     """How far the likely brackets over each span, all together, are from an even chance."""
     gains: dict[Span, float] = {}
     for position, (_, chance) in readings.items():
-        if chance > _LIKELY and isinstance(position, tuple) and position[1] <= words:
+        if chance > _LIKELY and isinstance(position, tuple) and 0 < position[1] <= words:
             span = position[0], position[1]
             gains[span] = gains.get(span, 0) + chance - _LIKELY
     return gains

@@ -9,6 +9,12 @@ import re
 ESCAPE = re.compile(r"\\([()\\])")
 NEEDS_ESCAPE = re.compile(r"[()]|\\(?=[()\\]|\Z)")
 
+# Parsers write a bracket that is a word bare under its tag. While a line is split, it is hidden
+# behind a NUL, which no text that is read or written may hold.
+RAW_WORDS = {("-LRB-", "("): "\0L", ("-RRB-", ")"): "\0R"}
+# Under other tags, these are also how a gap and an empty constituent are written.
+BARE_OPENING, BARE_CLOSING = re.compile(r"\([^\s()]+ \(\)"), re.compile(r"\([^\s()]+ \)\)")
+
 _UNUSUAL = r"[^\S\0-\x7f]"
 _UNUSUAL_SPACE = re.compile(_UNUSUAL)
 
@@ -20,6 +26,19 @@ def _token_pattern(letter: str) -> re.Pattern[str]:
 
 _PLAIN_TOKEN = _token_pattern(r"[^\s()]")
 _ESCAPED_TOKEN = _token_pattern(r"(?:\\[()\\]|[^\s()])")
+
+
+def hide_raw_words(text: str) -> str:
+    return text.replace("(-LRB- ()", "(-LRB- \0L)").replace("(-RRB- ))", "(-RRB- \0R)")
+
+
+def show_raw_words(text: str) -> str:
+    return text.replace("\0L", "(").replace("\0R", ")")
+
+
+def may_hold_raw_words(text: str) -> bool:
+    """Whether it balances either with a pair of brackets as words, or with empty constituents."""
+    return "()" in text and bool(BARE_OPENING.search(text) and BARE_CLOSING.search(text))
 
 
 def tokens_of(text: str, escapes: bool, after_bracket: bool = False) -> tuple[list[str], int]:

@@ -70,18 +70,31 @@ def _items(stream: TextIO, left_out: Counter[str], blanks: bool) -> Iterator[Rec
             yield from [Record(None, number)] * blanks
             continue
         columns = text.split("\t")
-        trees = [column for column in columns if column.lstrip().startswith("[")]
         if len(columns) > 1 and is_first and "[" not in text:
             left_out["headers"] += 1
         else:
-            if trees and not text.startswith("["):
-                text = trees[-1]
-                left_out["other columns"] += len(columns) - 1
             try:
-                yield Record(_parse(text.split()), number)
+                yield Record(_tree_among(columns, left_out), number)
             except StructureError as error:
                 yield InputError(str(error), number)
         is_first = False
+
+
+def _tree_among(columns: list[str], left_out: Counter[str]) -> Tree:
+    """The last column that starts with `[`, unless tabs are only the spaces within one tree."""
+    trees = [column for column in columns if column.lstrip().startswith("[")]
+    try:
+        return _parse(" ".join(columns).split())
+    except StructureError:
+        if len(columns) == 1 or not trees or _opens_tree(columns[0]):
+            raise
+    left_out["other columns"] += len(columns) - 1
+    return _parse(trees[-1].split())
+
+
+def _opens_tree(column: str) -> bool:
+    """Whether it starts a tree and leaves it open, as `[IN:A x` does and `[x] hi` does not."""
+    return column.startswith("[") and column.count("[") > column.count("]")
 
 
 def _parse(tokens: list[str]) -> Tree:

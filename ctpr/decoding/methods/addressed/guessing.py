@@ -16,11 +16,13 @@ from ctpr.decoding.results import Result, result_of_symbols
 from ctpr.decoding.search import Guess, Search
 from ctpr.encoding.arguments import item_of
 from ctpr.encoding.codebook import Bindings
+from ctpr.encoding.fitting import ROOT_KIND
 from ctpr.errors import CtprError, StructureError, quoted
-from ctpr.interfaces import Symbol
+from ctpr.interfaces import Position, Symbol
 
 _SCALE_SLACK = 1 / 4  # a first estimate of the scale that is further off is worth a second run
 _HEDGED = 0.1  # the strength of a likeliest label, below which no second one is looked for
+_FAINT = 0.1  # the strength that other bindings' intrusions may give a label, even without noise
 
 
 def propose_addressed(search: Search) -> None:
@@ -135,8 +137,21 @@ def _chosen(recovery: Recovery) -> tuple[list[Symbol], list[float]]:
                 readings[at] = spelt[at], chance
     readings |= {position: (word, 1.0) for position, word in recovery.known.items()}
     confidence = dict(zip(positions, own[is_read].clip(0, 1).tolist(), strict=True))
-    chosen = symbols_in_order(recovery.structure.choose(readings))
+    placed = recovery.structure.choose(readings)
+    chosen = symbols_in_order(placed | _usual_root(recovery, placed, confidence))
     return chosen, [
         confidence.get(at, 1.0) if at in readings and readings[at][0] == label else 0.0
         for label, at in chosen
     ]
+
+
+def _usual_root(
+    recovery: Recovery, placed: dict[Position, str], strengths: dict[Position, float]
+) -> dict[Position, str]:
+    """The root that `fit` saw most often, if the tensor has no more than a trace of one."""
+    counts = recovery.book.scheme.vocabulary.kinds.get(ROOT_KIND)
+    root = recovery.structure.root_among(placed)
+    trace = min(_FAINT + BEYOND_CHANCE * recovery.noise**0.5, 1 / 2)
+    if not counts or root is None or strengths.get(root, 0) > trace:
+        return {}
+    return {root: max(sorted(counts), key=counts.__getitem__)}
