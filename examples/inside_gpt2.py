@@ -44,11 +44,14 @@ class Network:
     def says_are(self, values, layer, change):
         """Whether "are" is likelier than "is" next, if `change` replaces one layer's state."""
 
-        def hook(module, inputs, states):
+        def hook(module, inputs, output):
+            states = output[0] if isinstance(output, tuple) else output  # before transformers 5.3
             states[:, -1] = change(states[:, -1])
 
         tokens = self.tokenize([PHRASE.format(*words) for words in values])
-        with self.model.h[layer - 1].register_forward_hook(hook):
+        # `states` has the embeddings first, and the last block's output only after its norm.
+        modules = [self.model.drop, *self.model.h[:-1], self.model.ln_f]
+        with modules[layer].register_forward_hook(hook):
             final = self.model(tokens).last_hidden_state[:, -1]
         singular, plural = self.model.wte(self.tokenize([" is", " are"]))[:, 0]
         return final @ plural > final @ singular
