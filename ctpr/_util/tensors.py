@@ -8,15 +8,42 @@ from ctpr.errors import TensorError
 from ctpr.interfaces import Array
 
 
+def is_torch(given: Any) -> bool:
+    """Whether this is a torch tensor, told without importing torch."""
+    return hasattr(type(given), "detach")
+
+
+def to_numpy(given: Any, name: str = "the tensor") -> Array:
+    """An array from any array-like, such as a torch tensor or a list of them, on any device."""
+    if _is_layer_output(given):
+        raise TensorError(
+            f"{name}: this is a tuple, like a layer's output; pass its states, such as output[0]"
+        )
+    try:
+        is_list = isinstance(given, list | tuple)
+        return np.asarray([_detached(each) for each in given] if is_list else _detached(given))
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise TensorError(f"{name}: this is not an array ({error})") from None
+
+
+def _is_layer_output(given: Any) -> bool:
+    """States alone or with one thing more, or else with things that could not be further rows."""
+    if not (isinstance(given, tuple) and given and getattr(given[0], "ndim", 0) > 1):
+        return False
+    return len(given) <= 2 or any(getattr(each, "shape", None) != given[0].shape for each in given)
+
+
+def _detached(given: Any) -> Any:
+    if not is_torch(given):
+        return given
+    given = given.detach().cpu()
+    is_short = given.is_floating_point() and given.element_size() < 4  # numpy has no bfloat16
+    return (given.float() if is_short else given).numpy()
+
+
 def as_tensor(tensor: Any, shape: tuple[int, int]) -> Array:
     """A real array of the codec's shape, from numpy, torch or nested lists. It may be flat."""
-    if hasattr(tensor, "detach"):  # torch, which need not be imported to be recognised
-        tensor = tensor.detach().cpu()
-        tensor = tensor.float() if tensor.is_floating_point() else tensor
-    try:
-        array = np.asarray(tensor)
-    except (TypeError, ValueError) as error:
-        raise TensorError(f"this is not an array: {error}") from None
+    array = to_numpy(tensor)
     if array.dtype.kind not in "fiu":
         hint = "; codec.encode gives a value's tensor" if array.dtype.kind in "OU" else ""
         raise TensorError(f"a tensor must hold real numbers, not {array.dtype}{hint}")

@@ -80,8 +80,9 @@ def probe(
         )
     if as_json:
         counts = {"count": found.count, "distinct": found.distinct, "seeds": found.seeds}
+        loud = {"left_out": found.left_out, "left_out_count": len(found.left_out)}
         controls = {"shuffled": found.shuffled, "lead": found.lead, "lead_holds": found.lead_holds}
-        print(json.dumps({"rows": found.records(), **counts, **controls}))
+        print(json.dumps({"rows": found.records(), **counts, **loud, **controls}))
     else:
         _print(found)
     if found.model and save_model:

@@ -5,15 +5,17 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 from scipy import stats
 
+from ctpr._util.tensors import to_numpy
 from ctpr.encoding.arguments import iterate
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError, TensorError
-from ctpr.experiments.decomposing import samples, tuning
+from ctpr.experiments.decomposing import outliers, samples, tuning
 from ctpr.experiments.decomposing.decompose import checked_dims, decompose, pretrained
-from ctpr.experiments.decomposing.embeddings import Targets, checked_embeddings, opened
+from ctpr.experiments.decomposing.embeddings import Targets, checked_embeddings, empty_like, opened
 from ctpr.experiments.decomposing.samples import Bindings, Split
 from ctpr.experiments.intervals import Estimate
 from ctpr.experiments.probing_results import TIE, Probe, Row
@@ -50,7 +52,7 @@ def probe(
 
     Args:
         values: The structures.
-        embeddings: A row for each, in order: an array, a torch tensor, or a .npy file's path. Or a
+        embeddings: A row for each, in order: an array, torch tensors, or a .npy file's path. Or a
             stack of layers, (layers, values, width), which may also be a list.
         labeler: A name, an object, a list of them, or names joined by commas.
         structure: As for `Codec.fit`.
@@ -64,7 +66,8 @@ def probe(
 
     Returns:
         A row for each labeler and layer, best first. Copies of a value fall on the same side of a
-        split. A layer whose vectors are all equal is left out, with a warning.
+        split. A layer whose vectors are all equal is left out, with a warning. A few rows far
+        louder than the rest in any layer are left out of all, and named in `left_out`.
 
     Raises:
         TensorError: The embeddings have the wrong number of rows, are not finite, or are all equal.
@@ -80,15 +83,23 @@ def probe(
     stack, widest = _checked_layers(embeddings, len(values), layers)
     dims = checked_dims(role_dim, filler_dim, widest)
     kept, groups = samples.select(values, structure, Selection(min_size, max_size))
-    wanted = kept if len(kept) < len(values) else slice(None)  # a slice makes no copy
-    values = [values[index] for index in kept]
+    total, values = len(values), [values[index] for index in kept]
+
+    def rows_of(layer: int | None) -> Array:
+        array = to_numpy(stack[layer])
+        return array[kept] if len(kept) < total else array  # which makes no copy
+
+    is_loud = outliers.loud_rows(map(rows_of, stack), Bindings.of(schemes[0], values), groups)
+    if left_out := outliers.reported(kept[is_loud]):
+        values, kept = [values[index] for index in np.flatnonzero(~is_loud)], kept[~is_loud]
+        _, groups = samples.select(values, structure, Selection())
     bound = [Bindings.of(scheme, values) for scheme in schemes]  # any refusal comes first
     given = [pretrained(s, vectors, each) for s, each in zip(schemes, bound, strict=True)]
     splits = [samples.split(groups, np.random.default_rng([seed, index])) for index in range(seeds)]
     share = 1 / (len(stack) * len(schemes) + 1)  # the last is for the control
 
     def targets_of(layer: int | None) -> Array:
-        return Targets.of(checked_embeddings(stack[layer], None)[wanted]).array
+        return Targets.of(rows_of(layer)).array
 
     def scores_of(which: int, targets: Array) -> Array:
         scores = []
@@ -123,10 +134,9 @@ def probe(
     dealt = np.random.default_rng(seed).permutation(len(values))
     shuffled, fitted = _mean(scores_of(which, targets_of(best.layer)[dealt])), None
     if model:
-        array = stack[best.layer]
         fitted = decompose(
             values,
-            (array if hasattr(array, "detach") else np.asarray(array))[wanted],
+            rows_of(best.layer),
             structure=structure,
             labeler=schemes[which].labeler,
             vectors=vectors,
@@ -134,8 +144,10 @@ def probe(
             role_dim=role_dim,
             seed=seed,
         )
+        unfitted = sorted([*left_out, *kept[fitted.left_out].tolist()])
+        fitted = attrs.evolve(fitted, left_out=unfitted, like=empty_like(stack[best.layer]))
     rows, distinct = [row for row, _, _ in found], int(groups.max()) + 1
-    return Probe(rows, len(values), distinct, seeds, shuffled, next(leads, None), fitted)
+    return Probe(rows, len(values), distinct, seeds, shuffled, next(leads, None), fitted, left_out)
 
 
 def _labelers(choice: Any) -> list[Any]:
@@ -150,7 +162,9 @@ def _checked_layers(given: Any, count: int, is_stack: bool) -> tuple[dict[int | 
     """The layers by number, not copied, or plain embeddings under None; and the greatest width."""
     name, given = opened(given)
     if isinstance(given, list | tuple) and given:
-        shape = (len(given), *getattr(given[0], "shape", ()))
+        # What follows the states in a layer's output is None, a cache or a further tuple.
+        is_even = all(type(each) is type(given[0]) or hasattr(each, "shape") for each in given)
+        shape = (len(given), *(to_numpy(given[0], name).shape if is_even else ()))
     else:
         shape = tuple(getattr(given, "shape", ()))
     stack: dict[int | None, Any] = {None: given}

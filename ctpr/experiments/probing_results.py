@@ -31,7 +31,7 @@ class Row:
     """The index in a stack of layers."""
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Probe:
     rows: list[Row]
     """Best first. Among scores within `TIE` of each other, fewer roles come first."""
@@ -45,6 +45,11 @@ class Probe:
     """The best row's R² less that of the next labeler in its layer, split by split."""
     model: Decomposition | None = attrs.field(default=None, eq=False)
     """What `decompose` gives for the best row, if `probe` was asked for it."""
+    left_out: list[int] = attrs.Factory(list)
+    """The indices of the rows far louder than the rest in some layer. They are not in `count`."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"left_out": []} | state)  # 0.3's pickles have none
 
     @property
     def lead_holds(self) -> bool:

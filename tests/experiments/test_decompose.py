@@ -4,7 +4,7 @@ import logging
 import numpy as np
 import pytest
 
-from ctpr.errors import CtprError, InputError, StoreError
+from ctpr.errors import CtprError, InputError, StoreError, TensorError, VocabularyError
 from ctpr.experiments import Decomposition, decompose
 from ctpr_plugins.trees import Tree
 
@@ -79,6 +79,26 @@ def test_torch_tensors_keep_their_type_and_gradient(found, dtype):
     assert (states.grad == 1).all()
     assert found.predict(FRESH, like=states.to("meta")).device.type == "meta"
     assert fitted(FRESH, states, labeler="bag").predict(FRESH).dtype == states.dtype
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_list_of_tensors_is_as_good_as_their_stack(found, dtype):
+    torch = pytest.importorskip("torch")
+    states = torch.tensor(STATES(FRESH), dtype=getattr(torch, dtype), requires_grad=True)
+    listed, stacked = (fitted(FRESH, each, labeler="bag") for each in (list(states), states))
+    assert torch.equal(listed.predict(FRESH), stacked.predict(FRESH))
+    assert found.read(states.unbind()) == FRESH
+    found.edit(list(states), FRESH, FRESH[::-1]).sum().backward()
+    assert (states.grad == 1).all()
+
+
+@pytest.mark.parametrize("rest", [(), (None,), (None, None), (np.zeros((400, 2, 3, 3)),)])
+def test_a_layers_output_tuple_is_refused_by_name(found, rest):
+    output = (STATES(VALUES), *rest)
+    with pytest.raises(TensorError, match=r"tuple.*output\[0\]"):
+        fitted(states=output)
+    with pytest.raises(TensorError, match=r"tuple.*output\[0\]"):
+        found.edit(output, VALUES, VALUES)
 
 
 def test_further_axes_come_back():
@@ -191,12 +211,27 @@ def test_pretrained_vectors_serve_words_that_the_fit_never_saw(tmp_path):
     fitted(states=states(VALUES), vectors=given).save(tmp_path / "model")
     unseen = sentences(50, words=24, seed=6)
     assert r2(Decomposition.load(tmp_path / "model").predict(unseen), states(unseen)) > 0.99
+    edited = Decomposition.load(tmp_path / "model").edit(states(FRESH), FRESH, unseen)
+    assert r2(edited, states(unseen)) > 0.99
 
 
 def test_what_the_fit_never_saw_is_counted(found, caplog):
     with caplog.at_level(logging.WARNING, "ctpr"):
         assert np.isfinite(found.predict([["w1", "new", "other", "w2"]])).all()
     assert "2 labels, such as 'new'" in caplog.text and "1 role" in caplog.text
+
+
+def test_an_edit_towards_what_has_no_vector_is_refused(found):
+    old, state = [["w1", "other", "w2"]], STATES(FRESH[:1])
+    for new, message in [
+        (["new", "other", "w2"], "label 'new'"),
+        (["other", "w1", "w2"], "label 'other'"),
+        (["w1", "other", "w2", "w3"], "role '3'"),
+    ]:
+        with pytest.raises(VocabularyError, match=message):
+            found.edit(state, old, [new])
+    beside = found.edit(state, old, [["w3", "other", "w2"]])
+    assert np.allclose(beside, found.edit(state, [["w1"]], [["w3"]]), atol=1e-3)
 
 
 def test_the_l21_penalty_wipes_out_weak_dimensions():
@@ -212,7 +247,7 @@ def test_a_saved_file_does_all_that_the_fit_did(tmp_path):
     loaded = Decomposition.load(tmp_path / "fit.any")
     assert np.array_equal(loaded.predict(FRESH), found.predict(FRESH))
     assert loaded.read(STATES(FRESH)) == FRESH
-    for name in ("r2", "withheld_r2", "table_r2", "withheld"):
+    for name in ("r2", "withheld_r2", "table_r2", "withheld", "left_out"):
         assert getattr(loaded, name) == getattr(found, name)
 
 

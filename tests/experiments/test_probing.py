@@ -7,6 +7,7 @@ import pytest
 
 from ctpr.errors import CtprError
 from ctpr.experiments import Decomposition, probe
+from ctpr.experiments.decomposing import tuning
 from ctpr.experiments.decomposing.model import _principal_axes
 
 # Written apart from the labelers, so that these check them too.
@@ -48,7 +49,7 @@ def score(sequences, vectors, labeler="from-left", **settings):
 @pytest.mark.slow
 @pytest.mark.parametrize("scheme", ROLES)
 def test_the_planted_scheme_comes_first(scheme):
-    sequences = digits(3000)
+    sequences = digits(3000 if scheme == "wickel" else 1000)  # which has 121 roles
     vectors = planted(sequences, scheme, dim=12, width=32)
     found = probe(sequences, vectors, structure="sequence", labeler=list(ROLES)[::-1], seeds=2)
     best = found.rows[0]
@@ -142,6 +143,26 @@ def test_layers_may_be_tensors_of_any_widths():
     assert torch.allclose(found.model.predict(SEQUENCES), layers[1], atol=0.5)
 
 
+def test_a_layer_may_be_a_list_of_tensors():
+    torch = pytest.importorskip("torch")
+    rows = list(torch.tensor(STACK[1], requires_grad=True).bfloat16())
+    for given, layer in [(rows, None), ([rows], 0)]:
+        [row] = probe(SEQUENCES, given, labeler="bag", **QUICK).rows
+        assert row.layer == layer and row.r2.value > 0.99
+
+
+def test_loud_rows_change_neither_the_scores_nor_the_control():
+    loud = VECTORS.copy()
+    loud[[7, 200], 0] = 100 * np.linalg.norm(VECTORS, axis=1).mean()
+    settings = QUICK | {"labeler": "bag", "min_size": 2, "model": True}
+    found = probe(SEQUENCES, [STACK[1], loud], **settings)
+    others = [items for index, items in enumerate(SEQUENCES) if index not in (7, 200)]
+    without = probe(others, np.delete(STACK[1:], [7, 200], axis=1), **settings)
+    assert found.left_out == found.model.left_out == [7, 200]
+    assert (found.rows, found.shuffled) == (without.rows, without.shuffled)
+    assert (found.count, found.model.r2) == (without.count, without.model.r2)
+
+
 def test_as_many_layers_as_values_need_the_flag():
     sequences = [[a, b] for a in "abcd" for b in "vwxyz"]
     cube = np.zeros((20, 20, 2))
@@ -157,6 +178,16 @@ def test_a_real_lead_holds_and_shuffled_rows_explain_nothing():
     assert found.lead.value == pytest.approx(found.rows[0].r2.value - found.rows[1].r2.value)
     assert found.lead_holds
     assert abs(found.shuffled.value) < 0.1
+
+
+def test_the_leads_interval_allows_for_splits_that_overlap(monkeypatch):
+    scores = iter([0.59, 0.62, 0.65, 0.68, 0.71] + [0.575] * 5 + [0.0] * 5)
+    monkeypatch.setattr(tuning, "fit", lambda *_: None)
+    monkeypatch.setattr(tuning, "r2", lambda *_: next(scores))
+    found = probe(SEQUENCES, VECTORS, structure="sequence", labeler="from-left,from-right")
+    # Student's margin for five independent splits is 0.0589; here a ninth is added to the fifth.
+    margin = 0.0589 * np.sqrt((1 / 5 + 1 / 9) / (1 / 5))
+    assert found.lead == pytest.approx((0.075, 0.075 - margin, 0.075 + margin), abs=5e-4)
 
 
 def test_the_lead_is_paired_and_a_tie_does_not_hold():
@@ -183,6 +214,7 @@ def test_vectors_explain_labels_that_occur_once():
         (np.ones((2, 300, 8)), {}, "all the same"),
         (VECTORS, {"layers": True}, "layer 0: the shape is"),
         ([], {"layers": True}, "the shape must be"),
+        ((VECTORS, None), {}, "tuple, like a layer's output"),
         (VECTORS[1:], {}, "299 rows for 300 structures"),
         (np.vstack([VECTORS[1:], [np.nan] * 8]), {}, "row 299 .* NaN"),
         (np.vstack([[np.inf] * 8, VECTORS[1:]]), {}, "row 0 .* infinity"),
@@ -218,9 +250,12 @@ def test_the_command_writes_a_table_and_a_plot(run, tmp_path):
     assert (tmp_path / "probe/probe.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_json_needs_no_matplotlib(run, tmp_path, monkeypatch):
+def test_json_needs_no_matplotlib(run, tmp_path, monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
+    np.save("states.npy", VECTORS * np.where(np.arange(300) == 7, 1000, 1)[:, None])
     result = run("--json", "-o", "out")
+    assert '"left_out": [7], "left_out_count": 1' in result.stdout
+    assert "left out 1 row far louder" in caplog.text
     best, worst = json.loads(result.stdout)["rows"]
     assert (best["labeler"], best["r2"] > 0.95, worst["r2"] < 0.7) == ("from-left", True, True)
     assert "no plot" in result.stderr

@@ -12,14 +12,9 @@ from ctpr.encoding.fitting import vectors_of
 from ctpr.encoding.pipeline import checked_dim
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError, VocabularyError, quoted
-from ctpr.experiments.decomposing import reading, samples, tuning
+from ctpr.experiments.decomposing import outliers, reading, samples, tuning
 from ctpr.experiments.decomposing.decomposition import Decomposition, Weights
-from ctpr.experiments.decomposing.embeddings import (
-    Targets,
-    checked_embeddings,
-    empty_like,
-    is_torch,
-)
+from ctpr.experiments.decomposing.embeddings import Targets, checked_embeddings, empty_like, opened
 from ctpr.experiments.decomposing.model import FILLERS, ROLES, Model, Sample
 from ctpr.experiments.decomposing.samples import Bindings
 from ctpr.interfaces import Array
@@ -46,14 +41,16 @@ def decompose(
     """Learn fillers, roles and a linear map whose output is a network's vectors.
 
     A tenth of the distinct values is held out for `r2`. Another tenth chooses the dimensions and
-    the strength of the penalty. Once they have served, both join the fit.
+    the strength of the penalty. Once they have served, both join the fit. A few rows far louder
+    than the rest play no part, and are named in `left_out`.
 
     Args:
         values: The structures.
-        embeddings: A row for each, in order: an array, a torch tensor, or a .npy file's path.
+        embeddings: A row for each, in order: an array, torch tensors, or a .npy file's path.
         structure, labeler: As for `Codec.fit`. Any labeler will do.
         vectors: Pretrained vectors, in a mapping or a file. A label that has one gets a learned
             linear map of it as its filler, so all of a mapping's labels can be predicted.
+            A vector far longer than the rest counts as none.
         withhold: The share of the filler-role pairs to keep out of the fit, for `withheld_r2`.
         penalty: "l2", or "l21", which drives weak dimensions of the fillers and roles to zero.
         filler_dim, role_dim: The most dimensions that the fit may choose.
@@ -73,10 +70,17 @@ def decompose(
     structure = resolve("structure", structure)
     scheme = Scheme.choose(structure=structure, labeler=labeler)
     values = list(iterate(structure, values))
-    array = checked_embeddings(embeddings, len(values))
+    name, embeddings = opened(embeddings)
+    array = checked_embeddings(embeddings, len(values), name)
     dims = checked_dims(role_dim, filler_dim, array[0].size if len(array) else 0)
     _, groups = samples.select(values, structure, Selection())
-    targets, bindings = Targets.of(array), Bindings.of(scheme, values)
+    bindings = Bindings.of(scheme, values)
+    is_loud = outliers.loud_rows([array], bindings, groups)
+    if left_out := outliers.reported(np.flatnonzero(is_loud)):
+        values, array = [values[index] for index in np.flatnonzero(~is_loud)], array[~is_loud]
+        _, groups = samples.select(values, structure, Selection())
+        bindings = Bindings.of(scheme, values)
+    targets = Targets.of(array)
     given, rng = pretrained(scheme, vectors, bindings), np.random.default_rng(seed)
     if withhold:
         split, others, withheld = samples.split_withholding(bindings, groups, withhold, rng)
@@ -95,9 +99,9 @@ def decompose(
     model = tuning.refitted(model, bindings, targets.array, fitted)
     labels = list(dict.fromkeys([*bindings.labels, *given]))
     weights = _weights(model, bindings, targets, fitted, labels, given)
-    like = empty_like(embeddings if is_torch(embeddings) else array)
+    names, like = bindings.role_names, empty_like(embeddings)
     return Decomposition(
-        r2, withheld_r2, table_r2, withheld, scheme, bindings.role_names, labels, weights, like
+        r2, withheld_r2, table_r2, withheld, left_out, scheme, names, labels, weights, like
     )
 
 
@@ -124,6 +128,7 @@ def pretrained(scheme: Scheme, vectors: Any, bindings: Bindings) -> dict[str, Ar
     if len(lengths := {len(vector) for vector in found.values()}) > 1:
         raise VocabularyError(f"the vectors must have one length, not {quoted(sorted(lengths))}")
     limits.check("the size of the vectors", len(found) * sum(lengths), limits.MAX_TABLE_NUMBERS)
+    found = outliers.without_loud(found)
     counts = zip(bindings.labels, np.bincount(bindings.fillers), strict=True)
     used = [(found[label], count) for label, count in counts if label in found]
     if not any(vector.any() for vector, _ in used):

@@ -4,6 +4,7 @@ import json
 import logging
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -18,9 +19,9 @@ from ctpr.encoding.arguments import item_of, iterate
 from ctpr.encoding.saving import codec_file
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.vocabulary import Vocabulary
-from ctpr.errors import CtprError, InputError, StoreError, TensorError, quoted
+from ctpr.errors import CtprError, InputError, StoreError, TensorError, VocabularyError, quoted
 from ctpr.experiments.decomposing import reading
-from ctpr.experiments.decomposing.embeddings import checked_embeddings, converted, is_torch
+from ctpr.experiments.decomposing.embeddings import as_given, checked_embeddings, converted
 from ctpr.experiments.decomposing.model import Sample
 from ctpr.experiments.decomposing.samples import Bindings
 from ctpr.interfaces import Array
@@ -65,12 +66,17 @@ class Decomposition:
     """What a plain table, with a vector for each pair, gets on those values."""
     withheld: frozenset[tuple[str, str]]
     """The (role name, label) pairs that the fit never saw."""
+    left_out: list[int]
+    """The indices of the rows that were far louder than the rest, and so played no part."""
     _scheme: Scheme
     _role_names: Sequence[str]
     _labels: Sequence[str]
     _weights: Weights
     _like: Any
     """An empty array or tensor of the embeddings' type."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"left_out": []} | state)  # 0.3's pickles have none
 
     def __repr__(self) -> str:
         roles, fillers = counted(len(self.roles), "role"), counted(len(self.fillers), "filler")
@@ -94,7 +100,7 @@ class Decomposition:
         warning. The result has the type and device of the fitted embeddings, or of `like`.
         """
         weights = self._weights
-        vectors = weights.mean + self._bound(values, weights.bias)
+        vectors = weights.mean + self._bound(self._bindings(values), weights.bias)
         return converted(vectors, self._like if like is None else like)
 
     def edit(self, embeddings: Any, old: Iterable[Any], new: Iterable[Any]) -> Any:
@@ -102,13 +108,22 @@ class Decomposition:
 
         Whatever the fit does not explain stays as it was. A torch tensor keeps its device, type
         and gradient.
+
+        Raises:
+            VocabularyError: A binding that `new` adds has a label or role without a vector.
         """
-        before, after = self._bound(old), self._bound(new)
-        if len(before) != len(after):
-            raise CtprError(f"there are {len(before):,} old values and {len(after):,} new ones")
-        array = self._checked(embeddings, len(before))
-        given = embeddings if is_torch(embeddings) else array
-        return given + converted((after - before).reshape(array.shape), given)
+        before, after = self._bindings(old), self._bindings(new)
+        if (count := len(before.sizes)) != len(after.sizes):
+            raise CtprError(f"there are {count:,} old values and {len(after.sizes):,} new ones")
+        for index, role, label in self._unknown(after) - self._unknown(before):
+            kind, name = ("role", role) if label in self._numbers[1] else ("label", label)
+            raise VocabularyError(
+                f"new value {index} has the {kind} {quoted(name)}, which the fit never saw and "
+                "has no vector for; decompose values that have it"
+            )
+        array = self._checked(embeddings, count)
+        given, change = as_given(embeddings, array), self._bound(after) - self._bound(before)
+        return given + converted(change.reshape(array.shape), given)
 
     def read(self, embeddings: Any) -> list[Any]:
         """The likeliest value in each vector, or None where its bindings make no value.
@@ -155,6 +170,7 @@ class Decomposition:
             "codec": codec_file.to_data(scheme),
             "scores": [self.r2, self.withheld_r2, self.table_r2],
             "withheld": sorted(self.withheld),
+            "left_out": self.left_out,
             "role_names": self._role_names,
             "labels": self._labels,
             "dtype": str(self._like.dtype) if isinstance(self._like, np.ndarray) else "float32",
@@ -180,6 +196,7 @@ class Decomposition:
             components = {"structure": structure, "labeler": labeler}
             r2, withheld_r2, table_r2 = header["scores"]
             withheld = frozenset((role, label) for role, label in header["withheld"])
+            left_out = header.get("left_out", [])
             scheme = codec_file.from_data(header["codec"], str(path), components)
             names, labels, like = (
                 header["role_names"],
@@ -190,7 +207,9 @@ class Decomposition:
             raise InputError(error.strerror or str(error), path=str(path)) from None
         except (*codec_file.MALFORMED, EOFError, zipfile.BadZipFile, zlib.error):
             raise StoreError(f"{path}: this is not a decomposition, or it is damaged") from None
-        return cls(r2, withheld_r2, table_r2, withheld, scheme, names, labels, weights, like)
+        return cls(
+            r2, withheld_r2, table_r2, withheld, left_out, scheme, names, labels, weights, like
+        )
 
     @cached_property
     def _slots(self) -> reading.Slots:
@@ -207,10 +226,22 @@ class Decomposition:
             {name: i for i, name in enumerate(each)} for each in (self._role_names, self._labels)
         ]
 
-    def _bound(self, values: Iterable[Any], bias: Array | float = 0.0) -> Array:
+    def _bindings(self, values: Iterable[Any]) -> Bindings:
+        return Bindings.of(self._scheme, list(iterate(self._scheme.structure, values)))
+
+    def _unknown(self, bindings: Bindings) -> Counter[tuple[int, str, str]]:
+        """The (value's index, role name, label) of each binding that lacks a vector."""
+        roles = (bindings.role_names[role] for role in bindings.roles)
+        labels = (bindings.labels[filler] for filler in bindings.fillers)
+        return Counter(
+            (index, role, label)
+            for index, role, label in zip(bindings.owners, roles, labels, strict=True)
+            if role not in self._numbers[0] or label not in self._numbers[1]
+        )
+
+    def _bound(self, bindings: Bindings, bias: Array | float = 0.0) -> Array:
         """What each value's bindings add to a vector, in the network's units."""
-        scheme, weights = self._scheme, self._weights
-        bindings = Bindings.of(scheme, list(iterate(scheme.structure, values)))
+        weights = self._weights
         roles = weights.roles[_rows(bindings.role_names, self._numbers[0], "role")]
         fillers = weights.fillers[_rows(bindings.labels, self._numbers[1], "label")]
         mapping = weights.mapping.reshape(-1, len(weights.bias))

@@ -6,17 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ctpr._util.tensors import is_torch, to_numpy
 from ctpr._util.wording import counted
 from ctpr.errors import InputError, TensorError
 from ctpr.interfaces import Array
 
 _NAME = "the embeddings"
 _ROWS_AT_ONCE = 1024  # of which a float64 copy is small
-
-
-def is_torch(given: Any) -> bool:
-    """Whether this is a torch tensor, told without importing torch."""
-    return hasattr(given, "detach")
 
 
 def opened(embeddings: Any, name: str = _NAME) -> tuple[str, Any]:
@@ -27,16 +23,9 @@ def opened(embeddings: Any, name: str = _NAME) -> tuple[str, Any]:
 
 
 def checked_embeddings(embeddings: Any, count: int | None, name: str = _NAME) -> Array:
-    """A finite array with `count` rows, from an array, a torch tensor or a .npy file's path."""
+    """A finite array with `count` rows, from an array, torch tensors or a .npy file's path."""
     name, embeddings = opened(embeddings, name)
-    if is_torch(embeddings):
-        embeddings = embeddings.detach().cpu()
-        if embeddings.is_floating_point() and embeddings.element_size() < 4:
-            embeddings = embeddings.float()  # numpy has no bfloat16
-    try:
-        array = np.asarray(embeddings)
-    except (TypeError, ValueError) as error:
-        raise TensorError(f"{name}: this is not an array ({error})") from None
+    array = to_numpy(embeddings, name)
     if array.dtype.kind not in "fiub":
         raise TensorError(f"{name}: the array holds {array.dtype}, not real numbers")
     if array.ndim < 2 or 0 in array.shape[1:]:
@@ -88,8 +77,19 @@ class Targets(NamedTuple):
         return cls(array, middle + reach * mean.reshape(middle.shape).astype(float), reach * spread)
 
 
+def as_given(embeddings: Any, array: Array) -> Any:
+    """One torch tensor if the embeddings were that or a list of them, or else their array."""
+    if isinstance(embeddings, list | tuple) and embeddings and all(map(is_torch, embeddings)):
+        import torch
+
+        return torch.stack(embeddings)
+    return embeddings if is_torch(embeddings) else array
+
+
 def empty_like(given: Any) -> Any:
     """An array or torch tensor with nothing but the floating type and the device of another."""
+    if isinstance(given, list | tuple) and given:
+        given = given[0]
     if is_torch(given):
         return given.new_empty(0) if given.is_floating_point() else given.new_empty(0).float()
     dtype = np.asarray(given).dtype
