@@ -22,8 +22,8 @@ def f1_of_parse(structure: Any, gold: Any, predicted: Any) -> float:
 
 def _parts_but_words(structure: Structure, value: Any) -> Counter[Hashable]:
     placed = bindings(structure, structure.flatten(value))
-    words = Counter((at, symbol[0]) for at, symbol in placed if structure.is_word(at, symbol))
-    return Counter(structure.scored_parts(value)) - words
+    words = ((at, symbol[0]) for at, symbol in placed if structure.is_word(at, symbol))
+    return Counter(structure.scored_parts(value)) - Counter[Hashable](words)
 
 
 def _f1(truth: Counter[Hashable], guess: Counter[Hashable], further_errors: int = 0) -> float:

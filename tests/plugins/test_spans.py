@@ -151,3 +151,8 @@ def test_a_bracket_stays_when_its_label_is_hedged():
     codec = ctpr.Codec.fit(trees, "spans", 128, 128)
     hedged = np.tensordot([0.4, 0.35, 0.25], codec.encode_batch(trees), 1)
     assert codec.decode(hedged, words=list("abc")).value == trees[0]
+
+
+def test_a_lone_words_intrusion_is_no_root(trees):
+    codec = ctpr.Codec.fit(trees, "spans")
+    assert codec.decode(codec.encode_symbols([("The", 0)])).value == Tree("S", ["The"])
