@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import re
+import sys
 import zlib
 from dataclasses import dataclass
 
@@ -224,6 +225,19 @@ class PythonsHash:
 def test_labelers(labeler, message, monkeypatch, pytestconfig):
     monkeypatch.syspath_prepend(pytestconfig.rootpath)  # so that another process finds this module
     fails(testing.check_labeler, labeler(), message)
+
+
+def test_a_check_says_when_another_process_cannot_import_the_component(monkeypatch):
+    class Local(PythonsHash):
+        pass
+
+    with pytest.warns(UserWarning, match="hashed was not checked in another process.*local"):
+        testing.check_labeler(Local())
+    notebook = type("InNotebook", (PythonsHash,), {"__module__": "__main__"})
+    monkeypatch.setattr(sys.modules["__main__"], "InNotebook", notebook, raising=False)
+    with pytest.warns(UserWarning, match="not checked in another process.*InNotebook") as caught:
+        testing.check_labeler(notebook())
+    assert caught[0].filename == __file__
 
 
 class Counting(Shake256):

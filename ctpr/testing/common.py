@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -63,11 +64,10 @@ def _agree(one: Any, other: Any) -> bool:
 
 
 def _asked_elsewhere(component: Any, questions: Sequence[Question]) -> list[Any]:
-    """A new process's answers, or none if it cannot import the component, as from a notebook."""
-    kind = type(component)
+    """A new process's answers, or a warning and none if it cannot be asked, as from a notebook."""
     # Stored tensors already hold ctpr's own components to their output.
     own = {type(each.component) for each in installed().entries if each.plugin.startswith("ctpr:")}
-    if kind in own or kind.__module__ == "__main__" or _IN_CHILD in os.environ:
+    if type(component) in own or _IN_CHILD in os.environ:
         return []
     seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
     try:
@@ -80,7 +80,13 @@ def _asked_elsewhere(component: Any, questions: Sequence[Question]) -> list[Any]
             timeout=_PATIENCE,
         )
         return pickle.loads(done.stdout)
-    except Exception:  # each thing that cannot be pickled fails in its own way
+    except Exception as error:  # each thing that cannot be pickled fails in its own way
+        told = (getattr(error, "stderr", None) or b"").decode(errors="replace").splitlines()
+        warnings.warn(
+            f"{component.name} was not checked in another process ({told[-1] if told else error}). "
+            "Define it at the top level of a module that can be imported.",
+            stacklevel=4,  # the caller of the check
+        )
         return []
 
 
