@@ -177,6 +177,11 @@ def test_the_check_names_the_broken_law(scheme, law):
         check_role_scheme(scheme, "sequence", 64)
 
 
+def test_orthogonal_roles_are_the_axes_in_order():
+    codec = ctpr.Codec.fit([["a", "b", "c"]], "sequence", 8, 4, roles="orthogonal")
+    assert np.array_equal([codec.role(index) for index in range(3)], np.eye(3, 4))
+
+
 def test_recursive_roles_are_products_of_axes():
     codec = ctpr.Codec.fit([TREE], role_dim=13, roles="recursive:branching=3")
     steps = np.eye(3)
