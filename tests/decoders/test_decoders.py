@@ -15,10 +15,22 @@ STRUCTURES = ["tree", "binary-tree", "sequence", "graph", "dependency", "json"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("decoder", [*DECODERS, "prediction"])
 @pytest.mark.parametrize("structure", STRUCTURES)
-def test_every_decoder_inverts_every_structure(decoder, structure):
-    testing.check_decoder(decoder, structure)
+@given(data=st.data())
+def test_every_decoder_inverts_every_structure(structure, data):
+    """Each value serves all the decoders. test_conformance.py has their full check."""
+    value, decoders = data.draw(testing.values(structure)), [*DECODERS, "prediction"]
+    small = ctpr.Codec.fit([value], structure, 8, 16)
+    size = len(list(small.structure.flatten(value)))
+    ample = ctpr.Codec.fit([value], structure, 96, 256 + 128 * size)
+    for decoder in decoders:
+        result = ample.decode(ample.encode(value), decoder)
+        assert result.verified and ample.structure.equal(result.value, value), decoder
+
+    decoder, seed = data.draw(st.sampled_from(decoders)), data.draw(st.integers(0, 99))
+    noisy = small.encode(value) + np.random.default_rng(seed).normal(0, seed / 50, small.shape)
+    one, other = (small.decode(noisy, decoder, effort=0.005) for _ in range(2))
+    assert one.symbols == other.symbols
 
 
 @pytest.mark.slow
