@@ -75,12 +75,11 @@ def test_reproduce(cli, save, sample, trees, tmp_path):
     assert sum(nodes["auto"]) > sum(nodes["breadth-first"])
     assert "1.000 (" in report.partition("Recursive roles invert exactly")[2].splitlines()[0]
 
-
-@pytest.mark.slow
-def test_reproduce_names_what_it_skips_and_is_seeded(tmp_path):
-    report = experiments.reproduce(tmp_path / "a", quick=True)
-    assert report.count("Skipped: it needs --") == 3
-    assert report == experiments.reproduce(tmp_path / "b", quick=True)
+    # Without data it names what it skips, and the seed gives the rest the same numbers again.
+    assert experiments.reproduce(tmp_path / "bare", quick=True).count("Skipped: it needs --") == 3
+    tables = list((tmp_path / "bare").glob("*.csv"))
+    assert len(tables) == 4
+    assert all(rows_of(table) == rows_of(out / table.name) for table in tables)
 
 
 def test_recursive_dimensions():
@@ -206,13 +205,15 @@ def test_a_plan_holds_on_fresh_data_and_is_not_wasteful():
     plan = experiments.plan(values[:1000], 0.9, structure="sequence")
     assert plan.bytes == 4 * plan.filler_dim * plan.role_dim
 
-    def share(role_dim):
+    def share(role_dim, count):
         codec = ctpr.Codec.fit(values, "sequence", plan.filler_dim, role_dim, binder=plan.binder)
-        return np.mean([outcome.exact for outcome in roundtrip(codec, values[-100:], effort=0.1)])
+        return np.mean([each.exact for each in roundtrip(codec, values[-count:], effort=0.1)])
 
-    assert share(plan.role_dim) >= 0.9 > share(plan.role_dim // 3)
+    assert share(plan.role_dim, 100) >= 0.9
+    assert share(plan.role_dim // 3, 15) < 0.9  # few, since each miss uses all of its effort
 
 
+@pytest.mark.slow
 def test_plan_from_the_command_line(cli, sample):
     plan = json.loads(cli("plan", sample, "--json", "--max-size", 40).stdout)
     cli(
