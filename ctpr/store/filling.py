@@ -17,9 +17,9 @@ from ctpr.errors import CtprError, StoreError, quoted
 from ctpr.interfaces import Array, Decoder, Position, Symbol
 from ctpr.store.arrays import Layout, TensorFile
 
-# A miss spends all its effort, and a batch may be all misses. So a small batch gets a glance, and
-# what that leaves is decoded in full, one at a time.
-_BATCH = 32
+# A miss spends all its effort, and a batch may be all misses. So a batch holds few large values,
+# and gets only a glance. What that leaves is decoded in full, one at a time.
+_BATCH_SYMBOLS_A_NUMBER = 0.5
 _GLANCE = 0.01
 
 _TRIAL_EFFORT = 0.2  # for a shape to advise: it keeps failures short, and leaves a margin
@@ -57,7 +57,7 @@ class Check:
 
     def tensors(self, codec: Codec, entries: Iterable[Entry], dtype: str) -> Iterator[Array]:
         """Each entry's tensor as it is to be stored, up to the first `MissError`."""
-        for batch in batches(entries, min(_BATCH, codec.scheme.batch_size)):
+        for batch in _light_batches(codec, entries):
             tensors = [_tensor(codec, entry.symbols, dtype) for entry in batch]
             glances = codec.decode_batch(tensors, self.decoder, _GLANCE * self.effort)
             for entry, tensor, result in zip(batch, tensors, glances, strict=True):
@@ -122,6 +122,18 @@ def fill(
         file.write(start, np.array(batch))
         start += len(batch)
         yield len(batch)
+
+
+def _light_batches(codec: Codec, entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    batch, symbols, scheme = [], 0, codec.scheme
+    for entry in entries:
+        batch.append(entry)
+        symbols += len(entry.symbols)
+        if len(batch) == scheme.batch_size or symbols > _BATCH_SYMBOLS_A_NUMBER * scheme.size:
+            yield batch
+            batch, symbols = [], 0
+    if batch:
+        yield batch
 
 
 def _tensor(codec: Codec, symbols: Sequence[Symbol], dtype: str) -> Array:
