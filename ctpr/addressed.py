@@ -38,6 +38,13 @@ class AddressedStructure(Structure):
     def assemble(self, placed: Mapping[Position, str]) -> Any:
         """Invert `place`. Whatever it raises for bindings that make no value counts as none."""
 
+    def weight(self, position: Position, is_letter: bool) -> float:
+        """The length of a role, from 0.1 to 1. A light binding counts for less in a cosine.
+
+        With `is_letter`, it is that of each letter with which an open vocabulary spells the label.
+        """
+        return 1.0
+
     # Optional, for decoding.
 
     def kind(self, position: Position) -> str:

@@ -279,7 +279,8 @@ class Codec:
                 structures take a key, such as a record's path or a set's element. In a sequence,
                 -1 is the last item.
             exact: Whether to give what `decode` has there, which can be verified. If not, this is
-                a single unbinding, with every other binding intruding.
+                a single unbinding, with every other binding intruding. A spelt label, or a key in
+                a crowded tensor, is decoded all the same.
 
         Returns:
             The `label` (None if the position is `empty`), `marks`, `score` and `verified`.
@@ -290,10 +291,10 @@ class Codec:
         """
         position, array = self._position(position), as_tensor(tensor, self.shape)
         check_finite(array)
-        if exact:
-            [search] = run_searches(self._tables, [array], "auto", 1.0)
-            return edits.read_cancelled(search, position)
-        return edits.read_directly(self._tables, array.astype(np.float32), position)
+        if not exact and (found := edits.read_directly(self._tables, array, position)):
+            return found
+        [search] = run_searches(self._tables, [array], "auto", 1.0)
+        return edits.read_cancelled(search, position)
 
     def replace_label(self, tensor: Any, position: Position, label: Any) -> Array:
         """The tensor with another label at a position.

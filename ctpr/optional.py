@@ -62,6 +62,9 @@ class Context(Protocol):
     def links(self, value: Any) -> Sequence[tuple[str, Sequence[tuple[str, int]]]]:
         """Each node's label, and the (name, node number) of each link that leaves it."""
 
+    def canonical_for_links(self, value: Any) -> Any:
+        """The one of several equal values that `fragments` reads them all as."""
+
     def heads(self, value: Any) -> Sequence[tuple[str, str | None]]:
         """Each word, and the word that is its head or None."""
 

@@ -107,8 +107,9 @@ def test_one_tensor_is_no_batch(codec):
             codec.decode_batch(tensor)
 
 
-def test_a_string_may_still_be_the_values():
-    assert "b" in repr(Codec.fit("ab", "json").vocabulary.labels)
+def test_a_string_is_one_value_even_where_its_letters_would_be_values():
+    with pytest.raises(CtprError, match="a list of values is needed"):
+        Codec.fit("ab", "json")
 
 
 @pytest.mark.parametrize("name", ["a.npy", "a.zarr"])

@@ -140,6 +140,7 @@ DROPPED = {
         "Evidence NOWHERE Posterior measure_scale pass_messages unbind_softly weigh_symbols"
     ),
     "ctpr.decoders.walk": "PASS_SHARE",
+    "ctpr.store": "fill",
 }
 
 

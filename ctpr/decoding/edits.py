@@ -1,13 +1,15 @@
 """Reads single positions of a tensor, and changes a part of the value in it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
-from ctpr import limits
+from ctpr.addressed import AddressedStructure
+from ctpr.decoding.leftovers import BEYOND_CHANCE
 from ctpr.decoding.matching import TINY
 from ctpr.decoding.results import Result, result_of
 from ctpr.decoding.search import Search, Tables
@@ -18,7 +20,7 @@ from ctpr.interfaces import Array, Position, Structure, Symbol
 
 _OCCUPIED = 0.6  # a score above what chance gives the best of a large vocabulary
 _LEAD = 0.1  # of the usual strength: by this much, a clear symbol outscores every other
-_MOST_UNBINDINGS = 8192  # for one key: in a crowded tensor, every position may seem filled
+_FAINTEST = 4  # standard deviations: a binding reads further below 1 once in 30,000 times
 
 _SymbolAt: TypeAlias = Callable[[Position], Symbol | None]
 
@@ -70,22 +72,39 @@ def _nearest(tables: Tables, tensor: Array, position: Position) -> tuple[int, fl
     return int(numbers[0]), float(unbound[0] @ book.symbols.fillers(numbers)[0])
 
 
-def read_directly(tables: Tables, tensor: Array, position: Position) -> Reading:
-    """One unbinding for each position that is read, with every other binding intruding."""
-    structure, nearest = tables.books.scheme.structure, cache(partial(_nearest, tables, tensor))
+class _Unsure(Exception):
+    """One unbinding cannot tell what is at a position."""
+
+
+def read_directly(tables: Tables, tensor: Array, position: Position) -> Reading | None:
+    """One unbinding for each position that is read, with every other binding intruding.
+
+    None if that cannot be trusted: a label is spelt, or a key's many readings might hold a slip.
+    """
+    book, tensor = tables.books.current(), tensor.astype(np.float32)
+    nearest = cache(partial(_nearest, tables, tensor))
+    structure, spread = book.scheme.structure, float(np.sqrt(np.square(tensor).mean()))
 
     def symbol_at(at: Position) -> Symbol | None:
-        limits.check("the number of unbindings", nearest.cache_info().currsize, _MOST_UNBINDINGS)
         try:
             number, score = nearest(at)
         except StructureError:
             return None  # it has no role, so nothing can be bound there
-        [(label, marks)] = tables.books.symbols.symbols([number])
-        text = label if isinstance(label, str) else "\N{REPLACEMENT CHARACTER}"
-        return (text, marks) if score > _OCCUPIED else None
+        [(label, marks)] = book.symbols.symbols([number])
+        if is_keyed(structure):
+            [weight] = book.weights(book.positions.role_of(at)[None])
+            if weight < 2 * BEYOND_CHANCE * spread:
+                raise _Unsure
+        if score <= _OCCUPIED:
+            return None
+        if not isinstance(label, str):
+            raise _Unsure
+        return label, marks
 
-    position = located(structure, position, _label_at(symbol_at))
-    return _reading(structure, position, symbol_at, nearest(position)[1], False)
+    with suppress(_Unsure):
+        position = located(structure, position, _label_at(symbol_at))
+        return _reading(structure, position, symbol_at, nearest(position)[1], False)
+    return None
 
 
 def read_cancelled(search: Search, position: Position) -> Reading:
@@ -132,11 +151,32 @@ def relabelled(
 
 def _clear_result(search: Search) -> Result:
     result = result_of(search)
-    if not search.settled and not (
+    is_clear = search.settled or (
         min(result.confidence, default=0) > 1 / 2 and _reads_plainly(search)
-    ):
+    )
+    if not is_clear or (not search.solved and _may_hold_more(search, result.symbols)):
         raise TensorError("the tensor does not decode clearly, so its parts cannot be used")
     return result
+
+
+def _may_hold_more(search: Search, symbols: Sequence[Symbol]) -> bool:
+    """Whether a candidate that the guess leaves empty could be filled.
+
+    Scrambled bindings that were missed look just like white noise, so only this tells them from it.
+    """
+    book, structure = search.codebook, search.codebook.scheme.structure
+    if not isinstance(structure, AddressedStructure):
+        return False  # its marks say where it ends
+    placed, residual = {at: label for label, at in symbols}, search.leftover.residual
+    empty = [("", at) for at in set(structure.candidates(placed)).difference(placed)]
+    roles = book.positions.roles(book.positions.place(empty))
+    least = 1 - _FAINTEST * np.sqrt(np.square(residual).mean()) / book.weights(roles)
+    unbound = book.unbind(residual, roles)
+    return any(
+        (scores.max(axis=1) > least[rows]).any()
+        for tier in search.tables.matcher.unseen_tiers
+        for rows, scores in tier.products(unbound)
+    )
 
 
 def _reads_plainly(search: Search) -> bool:

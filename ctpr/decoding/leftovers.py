@@ -32,6 +32,7 @@ class Leftover:
         self.residual = tensor - book.bind(self.fillers, roles)
         self.errors = np.array(book.unbind(self.residual, roles))
         """(k, d): how far the reading of each position is from its filler."""
+        self._weights = book.weights(roles)[:, None]
         self._noise = max(float(np.vdot(self.residual, self.residual)) / tensor.size, MIN_NOISE)
 
     @lazy
@@ -55,14 +56,14 @@ class Leftover:
         """Whether it could change no symbol, being either too weak or only a faint white noise."""
         gap = self._matcher.spacing
         return self._worst < _CLOSE * gap or (
-            gap > BEYOND_CHANCE * self._noise**0.5 and self.is_white
+            gap * self._weights.min(initial=1) > BEYOND_CHANCE * self._noise**0.5 and self.is_white
         )
 
     @lazy
     def is_white(self) -> bool:
         """Whether nothing stands out in it."""
         book, spread = self._book, math.sqrt(self._noise)
-        errors, residual = self.errors / spread, self.residual / spread
+        errors, residual = self.errors * self._weights / spread, self.residual / spread
         # A wrong symbol leaves too much along its own filler, or too much at its position.
         signs = [np.abs(np.vecdot(errors, self.fillers)).max(initial=0), _excess(errors)]
         if book.scheme.rows_are_independent:

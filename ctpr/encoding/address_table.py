@@ -9,8 +9,10 @@ from ctpr.addressed import AddressedStructure, in_order
 from ctpr.encoding.positions import PositionTable
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.spelling import Letter
+from ctpr.errors import PluginError
 from ctpr.interfaces import Array, Position
 
+_LEAST_WEIGHT = 0.1  # a missing binding then still leaves five times what verification allows
 _NOWHERE = Letter(None, -1)  # takes the number of the root, which stands for "no position"
 
 
@@ -58,6 +60,20 @@ class AddressTable(PositionTable):
         number = self._numbers[position] = super()._add(position)
         self.kinds.append(kind)
         return number
+
+    def _vectors(self, positions: Sequence[Position], keys: Sequence[bytes]) -> Array:
+        vectors = super()._vectors(positions, keys)
+        if self._scheme.has_weights:
+            weight = cast(AddressedStructure, self._scheme.structure).weight
+            asked = (
+                (at.owner, True) if isinstance(at, Letter) else (at, False) for at in positions
+            )
+            weights = np.array([1 if at is None else weight(at, x) for at, x in asked], np.float32)
+            if not ((weights >= _LEAST_WEIGHT) & (weights <= 1)).all():
+                name = self._scheme.structure.name
+                raise PluginError(f"{name} gave a weight that is not from {_LEAST_WEIGHT} to 1")
+            vectors *= weights[:, None]
+        return vectors
 
     def _key(self, position: Position) -> bytes:
         return b"" if position is _NOWHERE else super()._key(position)

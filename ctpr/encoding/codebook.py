@@ -21,6 +21,8 @@ from ctpr.encoding.scheme import Scheme
 from ctpr.errors import LimitError, VocabularyError
 from ctpr.interfaces import Array, Position, Symbol
 
+_WEIGHT_DECIMALS = 4  # float32 gives a role's length to about six
+
 
 class Bindings(NamedTuple):
     """The numbers of a value's positions and symbols, in preorder."""
@@ -103,13 +105,25 @@ class Codebook:
                 else:
                     tensor[:] = self.bind(fillers[rows], roles[rows])
 
+    def weights(self, roles: Array) -> Array:
+        """The length of each role, without the rounding that would make 1 inexact."""
+        if not self.scheme.has_weights:
+            return np.ones(len(roles), np.float32)
+        return np.sqrt(np.vecdot(roles, roles)).round(_WEIGHT_DECIMALS)
+
     def bind(self, fillers: Array, roles: Array) -> Array:
+        if self.scheme.has_weights:  # a binder may ignore a role's length
+            weights = self.weights(roles)[:, None]
+            fillers, roles = fillers * weights, roles / weights
         tensor = self.scheme.binder.bind(fillers, roles).reshape(self.scheme.shape)
         # Another binder might hand out one buffer again and again.
         return tensor if self.scheme.plain_outer_product else tensor.copy()
 
     def unbind(self, tensor: Array, roles: Array) -> Array:
-        return self.scheme.binder.unbind(tensor, roles)
+        if not self.scheme.has_weights:
+            return self.scheme.binder.unbind(tensor, roles)
+        weights = self.weights(roles)[:, None]
+        return self.scheme.binder.unbind(tensor, roles / weights) / weights
 
 
 @attrs.frozen(eq=False, slots=False)

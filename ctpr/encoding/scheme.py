@@ -217,6 +217,11 @@ class Scheme:
         return isinstance(self.structure, AddressedStructure)
 
     @cached_property
+    def has_weights(self) -> bool:
+        """Whether some roles may be shorter than 1, so that their bindings count for less."""
+        return self.is_addressed and type(self.structure).weight is not AddressedStructure.weight  # type: ignore[attr-defined]
+
+    @cached_property
     def sees_context(self) -> bool:
         """Whether the labeler names positions from the whole value, so that nothing decodes."""
         return not hasattr(self.labeler, "label") or hasattr(self.structure, "view_of")

@@ -13,8 +13,8 @@ from typing import IO, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ctpr import limits
-from ctpr._util.tensors import frozen
-from ctpr.errors import InputError, VocabularyError, quoted
+from ctpr._util.tensors import frozen, is_torch, to_numpy
+from ctpr.errors import InputError, TensorError, VocabularyError, quoted
 from ctpr.interfaces import Array
 from ctpr.io.text import BYTE_ORDER_MARK, format_suffix, open_bytes, utf8
 
@@ -39,12 +39,10 @@ class _Row(NamedTuple):
 
 def checked_vector(label: str, numbers: Any) -> Array:
     """In float32, so that a vector gives one filler from a text or a binary file."""
-    if hasattr(numbers, "detach"):  # torch, which need not be imported to be recognised
-        numbers = numbers.detach().cpu().float()
     try:
         with np.errstate(over="ignore"):
-            vector = np.asarray(numbers, np.float32)
-    except (TypeError, ValueError):
+            vector = np.asarray(to_numpy(numbers), np.float32)
+    except (TypeError, ValueError, TensorError):
         raise VocabularyError(f"the vector of {quoted(label)} is not made of numbers") from None
     if vector.ndim != 1:
         raise VocabularyError(f"the vector of {quoted(label)} has shape {vector.shape}")
@@ -77,7 +75,7 @@ def look_up(vectors: Any, labels: set[str], convert: Convert = unit_vector) -> d
 
 def _is_matrix(vectors: Any) -> bool:
     """Whether this is rows without labels, or cannot be asked for a label at all."""
-    is_array = isinstance(vectors, np.ndarray) or hasattr(type(vectors), "detach")
+    is_array = isinstance(vectors, np.ndarray) or is_torch(vectors)
     return is_array or isinstance(vectors, list | tuple) or not hasattr(vectors, "__getitem__")
 
 

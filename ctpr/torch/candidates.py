@@ -8,6 +8,7 @@ import numpy as np
 
 from ctpr import limits
 from ctpr.addressed import AddressedStructure
+from ctpr.encoding.fitting import ROOT_KIND
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import PluginError, StructureError, quoted
@@ -51,7 +52,7 @@ class Candidates:
             raise PluginError(f"for Head, {structure.name} must define {' and '.join(lacks)}")
         self._word_kind = structure.kind(structure.word_position(0))
         kinds = scheme.vocabulary.kinds
-        self.kinds = sorted(kinds.keys() - {self._word_kind})
+        self.kinds = sorted(kinds.keys() - {self._word_kind, ROOT_KIND})
         if not self.kinds:
             raise PluginError(
                 "Head has nothing to predict: all the labels that the codec was fitted on are of "

@@ -1,6 +1,7 @@
 """A binder's `factors`, for roles that are torch tensors."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -23,11 +24,26 @@ def factoring(scheme: Scheme) -> Callable[[Scheme, Tensor], Factors]:
             f"ctpr.torch needs an outer-product binder, and {scheme.binder.name} is not "
             "one: it has no `factors` that agree with its `bind` and `unbind`"
         )
+    factors = _through_numpy
     if scheme.plain_outer_product:
-        return _plain
-    if getattr(scheme.outer_binder.factors, "__func__", None) is Scrambled.factors:
-        return _scrambled
-    return _through_numpy
+        factors = _plain
+    elif getattr(scheme.outer_binder.factors, "__func__", None) is Scrambled.factors:
+        factors = _scrambled
+    return partial(_weighted, factors) if scheme.has_weights else factors
+
+
+def weights_of(roles: Tensor) -> Tensor:
+    """(..., k, 1): the length of each role, or 1 for padding."""
+    lengths = torch.linalg.vector_norm(roles, dim=-1, keepdim=True)
+    # A tiny floor would vanish in half precision, and give padding a huge gradient.
+    return lengths.masked_fill(lengths == 0, 1)
+
+
+def _weighted(
+    factors: Callable[[Scheme, Tensor], Factors], scheme: Scheme, roles: Tensor
+) -> Factors:
+    signs, axes = factors(scheme, roles / weights_of(roles))
+    return signs, axes * weights_of(roles)
 
 
 def _plain(scheme: Scheme, roles: Tensor) -> Factors:
@@ -36,9 +52,7 @@ def _plain(scheme: Scheme, roles: Tensor) -> Factors:
 
 def _scrambled(scheme: Scheme, roles: Tensor) -> Factors:
     axes, pattern = roles[..., : scheme.role_dim], roles[..., scheme.role_dim :].detach()
-    lengths = torch.linalg.vector_norm(axes, dim=-1, keepdim=True)
-    # A tiny floor would vanish in half precision, and give padding a huge gradient.
-    return torch.ones_like(pattern).copysign(pattern), axes / lengths.masked_fill(lengths == 0, 1)
+    return torch.ones_like(pattern).copysign(pattern), axes / weights_of(axes)
 
 
 def _through_numpy(scheme: Scheme, roles: Tensor) -> Factors:

@@ -14,7 +14,7 @@ from ctpr.interfaces import Array, Position
 from ctpr.torch.algebra import check_movable, family_marks, root_marks, shift_matrix
 from ctpr.torch.batch import Batch
 from ctpr.torch.entropy import mean_cross_entropy
-from ctpr.torch.factors import factoring
+from ctpr.torch.factors import factoring, weights_of
 from ctpr.torch.state import CodecModule, Constant, settings_of
 
 # Fillers have unit length, so an exact tensor's right symbol then leads an unrelated one by about
@@ -171,6 +171,8 @@ class TPR(CodecModule):
         """
         tensors, roles = _in_one_dtype(tensors, roles)
         signs, axes = self._factors(self.codec.scheme, roles)
+        if self.codec.scheme.has_weights:
+            axes = axes / weights_of(roles).square()
         return axes @ tensors.mT if signs is None else axes @ tensors.mT * signs
 
     def shift(self, source: Position, target: Position) -> Tensor:

@@ -61,7 +61,7 @@ def test_keys_that_share_a_bucket_come_back_in_any_order_and_move_no_value():
     assert comes_back(codec, value)
     for key in keys:
         less = dict(RECORDS.place({k: v for k, v in value.items() if k != key}))
-        values = {at: label for at, label in less.items() if RECORDS.kind(at) != "key"}
+        values = {at: label for at, label in less.items() if "key" not in RECORDS.kind(at)}
         assert values.items() < dict(RECORDS.place(value)).items()
 
 
@@ -96,7 +96,7 @@ def test_types_stay_apart():
 def test_numbers_are_close_if_they_share_digits(codec):
     twenty = codec.encode(20.0)
     near, across, far = (cosine(twenty, codec.encode(x)) for x in (20.001, 19.9, -9999.0))
-    assert near > 0.75 and max(across, far) < 0.45
+    assert near > 0.95 and max(across, far) < 0.6  # half of each is its type
 
 
 def test_unseen_keys_and_strings_need_an_open_vocabulary(codec):
@@ -128,7 +128,7 @@ def test_unseen_keys_and_strings_need_an_open_vocabulary(codec):
 def test_query_gives_plain_values(codec, tensor, key, expected, exact):
     reading = codec.query(tensor, key, exact)
     assert text(reading.label) == text(expected)
-    assert not reading.empty and reading.verified == exact and reading.score > 0.7
+    assert not reading.empty and (reading.verified or not exact) and reading.score > 0.7
 
 
 @pytest.mark.parametrize("key", ["city", "name.city", ("arguments", "hours", 3), 0])
@@ -198,10 +198,9 @@ def test_limits(codec):
         codec.encode({"k" * 900_000: [None] * 100})
 
 
-def test_a_direct_query_ends_where_every_position_seems_filled(codec, monkeypatch):
-    monkeypatch.setattr("ctpr.decoding.edits._MOST_UNBINDINGS", 100)
-    with pytest.raises(LimitError, match="unbindings"):
-        codec.query(100 * codec.encode([[[0] * 9] * 2]), (), exact=False)
+def test_a_direct_query_is_right_where_every_position_seems_filled(codec):
+    value = [[[0] * 9] * 2]
+    assert codec.query(100 * codec.encode(value), (), exact=False).label == value
 
 
 def test_one_of_ten_keys_removed_leaves_a_close_tensor():

@@ -1,6 +1,7 @@
 """The symbols that `fit` saw at each kind of position in an addressed structure."""
 
 from collections.abc import Mapping
+from string import printable
 
 import numpy as np
 
@@ -8,6 +9,13 @@ from ctpr.decoding.matching import Tier
 from ctpr.encoding import spelling
 from ctpr.encoding.fillers import FillerTable
 from ctpr.encoding.scheme import Scheme
+
+# Added to the counts of letters, so that mostly ASCII is expected even if `fit` saw none.
+_USUAL_LETTERS = {
+    (letter.encode(), goes_on): (12 if letter.islower() else 2) * (6 if goes_on else 1)
+    for letter in printable
+    for goes_on in (0, 1)
+}
 
 
 class Kinds:
@@ -27,11 +35,14 @@ class Kinds:
         vocabulary = self._scheme.vocabulary
         if kind is None:
             expected = spelling.expected_counts(vocabulary.counts, 1)
+            expected.update(_USUAL_LETTERS)
             return {symbol: count for symbol, count in expected.items() if symbol[0]}
         counts: dict[spelling.SpeltSymbol, int] = {}
         counts.update(((label, 0), n) for label, n in vocabulary.kinds.get(kind, {}).items())
         if self._scheme.open_vocabulary:  # new labels turn up about as often as those seen once
             once = sum(count == 1 for count in counts.values())
+            for label in self._scheme.structure.own_labels:  # which are never spelt
+                counts.setdefault((label, 0), 0)
             counts |= {(spelling.UNKNOWN, 1): once + 1, (spelling.UNKNOWN, 0): 0}
         return counts
 

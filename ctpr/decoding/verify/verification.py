@@ -39,9 +39,12 @@ class Verifier:
         positions, symbols = bindings
         if not self.proves(symbols, residual, norm) or not book.positions.distinct(positions):
             return False
-        if self._pseudorandom:
+        if self._scheme.has_weights:
+            apart = float(book.weights(book.positions.roles(positions)).min(initial=1))
+        elif self._pseudorandom:
             return True
-        apart = separation(book, positions)
+        else:
+            apart = separation(book, positions)
         return apart > 0 and self.proves(symbols, residual, norm, apart)
 
     @lazy

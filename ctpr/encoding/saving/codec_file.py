@@ -201,7 +201,11 @@ def _component(data: Any, kind: str, given: Any) -> Any:
             )
         return component
     try:
-        return resolve(_KIND_OF[kind], saved)
+        component = resolve(_KIND_OF[kind], saved)
+        # A name says every setting, so one that it lacks was added after it was saved.
+        before = getattr(component, "settings_before", {})
+        later = {key: value for key, value in before.items() if f":{key}=" not in saved}
+        return attrs.evolve(component, **later) if later else component
     except PluginError as error:
         if distribution := data["distributions"][kind]:
             advice = f"It needs the plugin {quoted(distribution)}"

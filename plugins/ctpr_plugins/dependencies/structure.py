@@ -1,12 +1,12 @@
 """A position is (row, 0) for a word's form, and (row, 1), (row, 2), ... for its other columns."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import attrs
 
-from ctpr.kit import Structure, Symbol
+from ctpr.kit import Structure, Symbol, bindings
 from ctpr_plugins.dependencies import repairs
 from ctpr_plugins.dependencies.measures import Attachments
 from ctpr_plugins.dependencies.rows import (
@@ -88,6 +88,11 @@ class Dependencies(Attachments, Structure):
                 above = nodes[int(row["head"]) - 1][1]
                 above.append((str(len(above)), index))
         return nodes
+
+    def scored_parts(self, value: Any) -> Iterator[Hashable]:
+        """A column goes by its row alone, so that a blank one moves no other."""
+        placed = bindings(self, self.flatten(value))
+        return ((at[0] if at[1] else at, label) for at, (label, _) in placed)
 
     def equal(self, first: Any, second: Any) -> bool:
         return to_rows(first) == to_rows(second)

@@ -5,7 +5,7 @@ A position is () for the graph, (i,) for its i-th node, (i, j) for that node's j
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -123,6 +123,18 @@ class Graphs(Structure):
 
     def canonical_for_links(self, value: Any) -> Any:
         return canonical_graph(as_graph(value))
+
+    def scored_parts(self, value: Any) -> Iterator[Hashable]:
+        """Nodes, edges and attributes, by their ids and in any order."""
+        graph = as_graph(value)
+        owners: list[tuple[tuple[str, ...], Any]] = [((), graph.graph)]
+        owners += [((to_text(node),), data) for node, data in graph.nodes(data=True)]
+        for source, target, data in graph.edges(data=True):
+            ends = [to_text(source), to_text(target)]
+            owners.append((tuple(ends if graph.is_directed() else sorted(ends)), data))
+        yield from (owner for owner, _ in owners[1:])
+        for owner, data in owners:
+            yield from ((owner, to_text(key), to_text(item)) for key, item in data.items())
 
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         return smatch_scores(pairs)

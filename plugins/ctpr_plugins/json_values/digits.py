@@ -13,17 +13,23 @@ DIGITS = {str(digit): digit for digit in range(-9, 10)}
 
 _GATE = 6  # most numbers then need none, and a float of 17 digits needs two rounds more
 _FLOAT_PLACES = range(-324, 309)  # all that the shortest text of a 64-bit float can reach
+_FLOAT_DIGITS = 17  # in that text
 _MOST_DIGITS = 4300  # of an integer: what Python converts to text by default
 
 FIRST_PLACES = range(-_GATE, _GATE + 1)
 
 
 def digits_of(text: str) -> dict[int, str]:
-    """The label at each place, for a finite number's JSON text."""
+    """The label at each place that is not zero, for a finite number's JSON text."""
     negative, digits, last = Decimal(text).as_tuple()
     limits.check("the number of digits in an integer", len(digits), _MOST_DIGITS)
-    placed = {at: "-" * negative + str(n) for at, n in enumerate(digits[::-1], int(last)) if n}
-    for place in list(placed):
+    return {at: "-" * negative + str(n) for at, n in enumerate(digits[::-1], int(last)) if n}
+
+
+def with_gates(digits: Mapping[int, str]) -> dict[int, str]:
+    """Some digits, and a zero at each empty gate on the way to them."""
+    placed = dict(digits)
+    for place in digits:
         gate = int(place / _GATE)
         while gate:
             placed.setdefault(gate * _GATE, "0")
@@ -31,8 +37,13 @@ def digits_of(text: str) -> dict[int, str]:
     return placed
 
 
+def places_below(first: int, is_float: bool) -> range:
+    """Where a number's other digits may be, given the place of its first."""
+    return range(first - 1, first - _FLOAT_DIGITS if is_float else -1, -1)
+
+
 def places_after(place: int) -> list[int]:
-    """The places that a digit here opens."""
+    """The places that a gate here opens."""
     if not place or place % _GATE or abs(place) > _MOST_DIGITS:
         return []
     out = 1 if place > 0 else -1

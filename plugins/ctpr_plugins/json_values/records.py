@@ -1,21 +1,22 @@
 """JSON values by their paths of keys.
 
-A value stands at its path, such as ("items", 0, "price"). A number's digits stand at its path and
-("digit", place). For a decoder to learn the paths, an object lists the names of its keys, at its
-path and ("key", bucket, rank).
+A value stands at its path, such as ("items", 0, "price"). A number's first digit stands at its path
+and ("digit", place), and the others, which are light, at ("later digit", place). For a decoder to
+learn the paths, an object lists the names of its keys, at its path and ("key", bucket, rank).
 """
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from itertools import product
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import attrs
 
 from ctpr.kit import AddressedStructure, Position, StructureError, limits, quoted
-from ctpr_plugins.buckets import ranked, ranks_after
+from ctpr_plugins.buckets import bucket_of, ranked, ranks_after
 from ctpr_plugins.json_values import digits
 from ctpr_plugins.json_values.structure import ARRAY, OBJECT, JsonValues
 from ctpr_plugins.paths import nothing_at
@@ -30,7 +31,11 @@ _ESCAPE = '"'  # before a string that looks like one of those, or that itself be
 
 # By an object's depth. A decoder tries every bucket, and deep objects are many and small.
 _BUCKETS = (512, 64, 16)
-_FIRST_ITEMS = 8  # tried in any list; each that is found then opens two more
+_KEY_KINDS = 16  # divides each of those, so a key has one kind at any depth, and fewer rivals
+_FIRST_ITEMS = 8  # tried in any list
+_LATER = "later digit"
+_LATER_WEIGHT = 0.2  # the sixteen of a long float then count for less than its first
+_LETTER_WEIGHT = 0.4  # a spelt word of six letters then counts as much as a known one
 _MAX_DEPTH = 100  # a level takes a decoder two rounds, and each round longer
 
 
@@ -73,7 +78,19 @@ def _walk(value: Any, start: Path) -> Iterator[tuple[Path, Any, str]]:
             waiting += [((*path, index), item) for index, item in enumerate(value)]
 
 
-def _bindings(whole: Any, start: Path) -> Iterator[tuple[Path, str]]:
+def _digits(text: str, weighted: bool) -> list[tuple[Any, str]]:
+    """The last step and the label of each of a number's digits."""
+    later = digits.digits_of(text)
+    heavy = sorted(later)[-1:] if weighted else list(later)
+    first = digits.with_gates({place: later.pop(place) for place in heavy})
+    return [
+        ((tag, place), digit)
+        for tag, placed in (("digit", first), (_LATER, later))
+        for place, digit in placed.items()
+    ]
+
+
+def _bindings(whole: Any, start: Path, weighted: bool) -> Iterator[tuple[Path, str]]:
     text = 0
     for path, value, label in _walk(whole, start):
         below: list[tuple[Any, str]] = []
@@ -84,7 +101,7 @@ def _bindings(whole: Any, start: Path) -> Iterator[tuple[Path, str]]:
         elif isinstance(value, str):
             label = _ESCAPE * (value in _NOT_STRINGS or value[:1] == _ESCAPE) + str.__str__(value)
         elif label not in _FIXED:
-            below = [(("digit", at), digit) for at, digit in digits.digits_of(label).items()]
+            below = _digits(label, weighted)
             label = _FLOAT if isinstance(value, float) else _INTEGER
         text += len(ascii(path)) * (1 + len(below))
         limits.check("the length of all a record's paths", text, limits.MAX_POSITION_TEXT)
@@ -92,14 +109,22 @@ def _bindings(whole: Any, start: Path) -> Iterator[tuple[Path, str]]:
         yield from (((*path, last), each) for last, each in below)
 
 
-def _opened(position: Path, label: str) -> list[Path]:
-    """The candidates that one binding leads to, besides a list's later items."""
+def _opened(position: Path, label: str, placed: Mapping[Path, str], weighted: bool) -> list[Path]:
+    """The candidates that one binding leads to."""
+    holder = position[:-1]
     match position[-1:]:
         case [("key", bucket, rank)]:
-            later = (("key", bucket, each) for each in ranks_after(rank))
-            return [(*position[:-1], last) for last in (label, *later)]
+            steps: list[Any] = [("key", bucket, each) for each in ranks_after(rank)]
+            steps += [label] * (bucket_of(label, _buckets(holder)) == bucket)
+            return [(*holder, step) for step in steps]
         case [("digit", place)]:
-            return [(*position[:-1], ("digit", each)) for each in digits.places_after(place)]
+            steps = [("digit", each) for each in digits.places_after(place)]
+            if weighted and label != "0":
+                is_float = placed.get(holder) != _INTEGER
+                steps += [(_LATER, each) for each in digits.places_below(place, is_float)]
+            return [(*holder, step) for step in steps]
+        case [(_, _)]:  # a later digit, whose label is no number's
+            return []
     if label in (_INTEGER, _FLOAT):
         places = (each for each in digits.FIRST_PLACES if each >= 0 or label == _FLOAT)
         return [(*position, ("digit", each)) for each in places]
@@ -108,10 +133,21 @@ def _opened(position: Path, label: str) -> list[Path]:
     return [(*position, index) for index in range(_FIRST_ITEMS * (label == ARRAY))]
 
 
-def _later_items(position: Path) -> list[Path]:
-    if not (position and isinstance(index := position[-1], int)):
-        return []
-    return [(*position[:-1], 2 * index + _FIRST_ITEMS + more) for more in (0, 1)]
+def _candidates(placed: Mapping[Path, str], weighted: bool) -> Iterator[Path]:
+    """Lists and objects get room for twice what they have, so one faint part hides no others."""
+    items, keys = Counter[Path](), Counter[Path]()
+    for position, label in placed.items():
+        yield from _opened(position, label, placed, weighted)
+        match position[-1:]:
+            case [int()]:
+                items[position[:-1]] += 1
+            case [("key", _, _)]:
+                keys[position[:-1]] += 1
+    for path, count in items.items():
+        yield from ((*path, index) for index in range(_FIRST_ITEMS + 2 * count))
+    for path, count in keys.items():
+        ranks = range(1, 2 * count // _buckets(path))
+        yield from ((*path, ("key", *at)) for at in product(range(_buckets(path)), ranks))
 
 
 def _value(placed: Mapping[Position, str], top: Path) -> Any:
@@ -126,7 +162,7 @@ def _value(placed: Mapping[Position, str], top: Path) -> Any:
         elif label == ARRAY:
             value = [under[index] for index in sorted(k for k in under if isinstance(k, int))]
         elif label in (_INTEGER, _FLOAT):
-            found = {k[1]: under[k] for k in under if isinstance(k, tuple) and k[0] == "digit"}
+            found = {k[1]: under[k] for k in under if isinstance(k, tuple) and k[0] != "key"}
             value = digits.number_from(found, label == _FLOAT)
         else:
             value = json.loads(label) if label in _FIXED else label.removeprefix(_ESCAPE)
@@ -135,6 +171,37 @@ def _value(placed: Mapping[Position, str], top: Path) -> Any:
         if position:
             parts[position[:-1]][position[-1]] = value
     raise nothing_at(top)
+
+
+def _split(text: str, label_at: LabelAt) -> Path:
+    """The path that some text means if every dot and bracket in it starts a step."""
+    path: Path = ()
+    for step in re.sub(r"\[(-?[0-9]+)\]", r".\1", text).removeprefix(".").split("."):
+        numeral = "-?[0-9]{1,9}" if (holder := label_at(path)) == ARRAY else "[0-9]{1,9}"
+        is_index = holder != OBJECT and re.fullmatch(numeral, step)
+        path += (_step(int(step)) if is_index else step,)
+    return path
+
+
+def _filled_paths(text: str, label_at: LabelAt) -> set[Path]:
+    """Every filled path that some text may mean, since a key may itself have dots and brackets."""
+    found: set[Path] = set()
+    waiting: list[tuple[Path, str]] = [((), text), ((), text.removeprefix("."))]
+    while waiting:
+        path, rest = waiting.pop()
+        steps: list[tuple[Any, int]] = []
+        if label_at(path) == OBJECT:
+            steps = [(rest[: end.start()], end.start()) for end in re.finditer(r"[.[]|\Z", rest)]
+        elif index := re.match(r"\[?([0-9]{1,9})\]?(?=[.[]|\Z)", rest):
+            steps = [(int(index[1]), index.end())]
+        for step, end in steps:
+            if label_at(below := (*path, step)) is None:
+                continue
+            if end == len(rest):
+                found.add(below)
+            else:
+                waiting.append((below, rest[end:].removeprefix(".")))
+    return found
 
 
 @attrs.frozen
@@ -146,37 +213,64 @@ class Records(AddressedStructure):
     labeler = "ascii"
     own_labels = (*_FIXED, _FLOAT, *digits.DIGITS)
 
+    weighted: bool = True
+    """Whether later digits and spelt letters are light, so that all fields count about the same."""
+
+    settings_before: ClassVar[dict[str, Any]] = {"weighted": False}
+    """What a codec that was saved without a setting had."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return attrs.asdict(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        object.__setattr__(self, "weighted", (self.settings_before | state)["weighted"])
+
     def place(self, value: Any) -> Iterator[tuple[Position, str]]:
-        return _bindings(value, ())
+        return _bindings(value, (), self.weighted)
+
+    def weight(self, position: Position, is_letter: bool) -> float:
+        if is_letter:  # a key's stay heavy, since all that is under it hangs on every one
+            return _LETTER_WEIGHT if self.weighted and self.kind(position) == "value" else 1.0
+        return _LATER_WEIGHT if self.kind(position) == _LATER else 1.0
 
     def candidates(self, placed: Mapping[Position, str]) -> Iterator[Position]:
         yield ()
-        for position, label in placed.items():
-            yield from _opened(position, label) + _later_items(position)
+        yield from _candidates(placed, self.weighted)
 
     def assemble(self, placed: Mapping[Position, str]) -> Any:
         return _value(placed, ())
 
     def kind(self, position: Position) -> str:
-        return position[-1][0] if position and isinstance(position[-1], tuple) else "value"
+        match position[-1:]:
+            case [("key", bucket, _)] if self.weighted:
+                return f"key {bucket % _KEY_KINDS}"
+            case [(tag, *_)]:
+                return tag
+        return "value"
 
     def locate(self, key: Any, label_at: LabelAt) -> Path:
-        """From a path, one index, or text such as items.0.price or items[0].price."""
-        if isinstance(key, str) and isinstance(key := self.parse_position(key), str):
-            path: Path = ()
-            for step in re.sub(r"\[(-?[0-9]+)\]", r".\1", key).removeprefix(".").split("."):
-                numeral = "-?[0-9]{1,9}" if (holder := label_at(path)) == ARRAY else "[0-9]{1,9}"
-                is_index = holder != OBJECT and re.fullmatch(numeral, step)
-                path += (_step(int(step)) if is_index else step,)
+        """From a path, one index, or text such as items.0.price, items[0].price or .env."""
+        parsed = self.parse_position(key) if isinstance(key, str) else key
+        if isinstance(parsed, str):
+            path = _split(parsed, label_at)
+        else:
+            path = tuple(map(_step, parsed if isinstance(parsed, tuple | list) else [parsed]))
+        if not isinstance(key, str):
             return path
-        return tuple(map(_step, key if isinstance(key, tuple | list) else [key]))
+        meanings = _filled_paths(key, label_at) | ({path} if label_at(path) is not None else set())
+        if len(meanings) > 1:
+            choices = " or ".join(sorted(map(quoted, meanings)))
+            raise StructureError(f"{quoted(key)} is ambiguous here; pass the tuple {choices}")
+        return meanings.pop() if meanings else path
 
     def item_at(self, position: Path, label_at: LabelAt) -> Any:
-        placed, waiting = {}, [position]
-        while waiting:
-            if (at := waiting.pop()) not in placed and (label := label_at(at)) is not None:
-                placed[at] = label
-                waiting += _opened(at, label) + _later_items(at) * (at != position)
+        read: dict[Path, str | None] = {}
+        placed, new = {}, [position]
+        while new:
+            read |= {at: label_at(at) for at in new}
+            placed = {at: label for at, label in read.items() if label is not None}
+            under = (at for at in _candidates(placed, self.weighted) if at not in read)
+            new = [at for at in under if at[: len(position)] == position]
         return _value(placed, position)
 
     def parse_position(self, text: str) -> Any:
@@ -207,7 +301,7 @@ class Records(AddressedStructure):
                 raise StructureError(f"there is no object to hold {quoted(path)}")
             if isinstance(last, int) and (holder != ARRAY or last > len(_value(placed, path[:-1]))):
                 raise StructureError(f"there is no list that reaches {quoted(path)}")
-        return _value(_without(placed, path) | dict(_bindings(part, path)), ())
+        return _value(_without(placed, path) | dict(_bindings(part, path, self.weighted)), ())
 
     def remove(self, value: Any, position: Any) -> Any:
         placed = dict(self.place(value))
