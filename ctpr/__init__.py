@@ -3,20 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ctpr import _old_paths
+from ctpr import _old_pickles
 from ctpr.errors import CtprError, InputError
-from ctpr.interfaces import (
-    Binder,
-    Decoder,
-    Format,
-    Hasher,
-    Labeler,
-    Record,
-    RoleScheme,
-    Sampler,
-    Structure,
-)
+from ctpr.interfaces import Binder, Decoder, Format, Hasher, Labeler, Record, RoleScheme, Sampler
 from ctpr.plugin.hookspecs import hookimpl
+from ctpr.structure import Structure
 
 if TYPE_CHECKING:
     from ctpr.codec import Codec, Result
@@ -63,12 +54,10 @@ _MODULE_OF = {
     "write": "io.files",
 }
 
-_old_paths.install()
+_old_pickles.install()
 
 
 def __getattr__(name: str) -> Any:
-    if f"ctpr.{name}" in _old_paths.MOVES:
-        return import_module(f"ctpr.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'ctpr' has no attribute {name!r}")
     return getattr(import_module(f"ctpr.{_MODULE_OF[name]}"), name)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ctpr._util.tensors import as_tensor, check_finite, refuse_single
-from ctpr._util.wording import counted
+from ctpr._util import counted
+from ctpr.arrays import as_tensor, check_finite, refuse_single
 from ctpr.decoding import edits, known_words
 from ctpr.decoding.results import Result, result_of, run_searches
 from ctpr.decoding.search import Tables
@@ -27,13 +27,11 @@ from ctpr.interfaces import (
     Decoder,
     Hasher,
     Labeler,
-    Position,
     RoleScheme,
     Sampler,
-    Structure,
-    Symbol,
 )
 from ctpr.io.sources import PathLike
+from ctpr.structure import Position, Structure, Symbol
 
 __all__ = ["Codec", "Result"]
 

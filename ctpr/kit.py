@@ -8,10 +8,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ctpr import limits
-from ctpr.addressed import AddressedStructure
+from ctpr._util import require
 from ctpr.encoding.symbols import bindings
 from ctpr.errors import CtprError, InputError, LimitError, PluginError, StructureError, quoted
-from ctpr.extras import require
 from ctpr.interfaces import (
     Array,
     Binder,
@@ -20,18 +19,15 @@ from ctpr.interfaces import (
     Format,
     Hasher,
     Labeler,
-    Position,
     Record,
     RoleContext,
     RoleScheme,
     Sampler,
-    Structure,
-    Symbol,
-    __getattr__,  # noqa: F401 (it loads `Search`)
 )
 from ctpr.io.svg import outline_svg
 from ctpr.io.text import numbered_lines, whole_document, whole_text
 from ctpr.plugin.hookspecs import hookimpl
+from ctpr.structure import AddressedStructure, Position, Structure, Symbol
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -71,6 +67,15 @@ __all__ = [
     "whole_document",
     "whole_text",
 ]
+
+
+def __getattr__(name: str) -> type[Search]:
+    """`Search` needs numpy, so it is loaded only for those who ask."""
+    if name != "Search":
+        raise AttributeError(f"module 'ctpr.kit' has no attribute {name!r}")
+    from ctpr.decoding.search import Search
+
+    return Search
 
 
 def labels() -> SearchStrategy[str]:

@@ -7,22 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from ctpr._util import require
 from ctpr.codec import Codec
 from ctpr.encoding.arguments import is_value, iterate
 from ctpr.encoding.fitting import covering
 from ctpr.errors import StructureError, TensorError, VocabularyError, quoted
-from ctpr.extras import require
-from ctpr.interfaces import (
-    Array,
-    Binder,
-    ContextLabeler,
-    Hasher,
-    Labeler,
-    RoleScheme,
-    Sampler,
-    Structure,
-)
+from ctpr.interfaces import Array, Binder, ContextLabeler, Hasher, Labeler, RoleScheme, Sampler
 from ctpr.plugin.registry import resolve
+from ctpr.structure import Structure
 
 require("sklearn", "sklearn")
 

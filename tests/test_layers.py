@@ -74,6 +74,8 @@ def test_imports_inside_functions_are_seen():
     assert imports_in(source) == {"ctpr", "ctpr.cli", "ctpr.store"}
 
 
-def test_a_moved_module_is_still_an_attribute():
-    assert ctpr.text.numbered_lines is ctpr.io.text.numbered_lines
-    assert ctpr.settings.spell is ctpr.plugin.settings.full_name
+def test_only_the_public_names_and_old_pickles_are_imported_by_their_text():
+    """The map could not see such an import. `require` takes other libraries alone."""
+    hiding = {name for name, path in MODULES.items() if "import_module" in path.read_text("utf-8")}
+    assert hiding == {"ctpr", "ctpr._old_pickles", "ctpr._util"}
+    assert {f"ctpr.{module}" for module in ctpr._MODULE_OF.values()} <= IMPORTS["ctpr"]

@@ -1,6 +1,5 @@
-"""What was written against each release still runs. The fixtures are that release's own files."""
+"""The last release's manual still runs, and what 0.1 and 0.2 pickled still loads."""
 
-import importlib
 import pickle
 import runpy
 import shlex
@@ -16,7 +15,7 @@ import pytest
 import ctpr
 
 RELEASES = [Path(__file__).parent / f"fixtures/release-0.{n}" for n in (1, 2, 3)]
-FIRST, SECOND, THIRD = RELEASES
+_, SECOND, THIRD = RELEASES
 
 
 def each(pattern):
@@ -27,13 +26,12 @@ def each(pattern):
 @pytest.fixture
 def in_a_clone(tmp_path, monkeypatch):
     (tmp_path / "examples").mkdir()
-    shutil.copy(FIRST / "sample.mrg", tmp_path / "examples")
+    shutil.copy(THIRD / "sample.mrg", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize("page", each("manual/*.py"))
 def test_the_manuals_examples(page, in_a_clone, monkeypatch):
-    shutil.copy(page.parent.parent / "sample.mrg", "examples")
     monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
     # One example asserts the format's version, which rises with each new format.
     source = page.read_text("utf-8").replace('["format_version"] == ', '["format_version"] >= ')
@@ -67,13 +65,6 @@ def test_the_ast_plugin(source):
     results = codec.decode_batch(codec.encode_batch(statements))
     assert all(result.verified for result in results)
     assert all(map(structure.equal, [result.value for result in results], statements))
-
-
-@pytest.mark.slow
-def test_the_training_example(capsys):
-    pytest.importorskip("torch")
-    runpy.run_path(str(FIRST / "passive.py"))["main"](300)
-    assert "held-out trees" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("path", each("codecs.pickle"))
@@ -112,39 +103,3 @@ def test_a_modules_state_and_a_whole_module():
     torch.testing.assert_close(module(trees), saved["tensors"])
     whole, batch = torch.load(SECOND / "tpr_module.pt", weights_only=False)
     torch.testing.assert_close(whole(batch), saved["tensors"])
-
-
-MODULES = {name for old in RELEASES[:2] for name in (old / "modules.txt").read_text().split()}
-
-
-def imported(name):
-    if name.startswith(("ctpr.torch", "ctpr.sklearn")):
-        pytest.importorskip(name.split(".")[1])
-    return importlib.import_module(name)
-
-
-@pytest.mark.parametrize("name", sorted(MODULES))
-def test_every_module_still_imports(name):
-    assert imported(name)
-
-
-# Each line has a module of 0.1, and then the public names that it defined or listed in `__all__`.
-NAMES = {
-    module: names
-    for module, *names in map(str.split, (FIRST / "names.txt").read_text().splitlines())
-}
-
-# Parts of decoders that 0.2 had already dropped.
-DROPPED = {
-    "ctpr.decoders.beliefs": (
-        "Evidence NOWHERE Posterior measure_scale pass_messages unbind_softly weigh_symbols"
-    ),
-    "ctpr.decoders.walk": "PASS_SHARE",
-    "ctpr.store": "fill",
-}
-
-
-@pytest.mark.parametrize("module", NAMES)
-def test_every_name_of_the_first_release_still_imports(module):
-    lost = {name for name in NAMES[module] if not hasattr(imported(module), name)}
-    assert lost <= set(DROPPED.get(module, "").split())

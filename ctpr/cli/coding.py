@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ctpr._util.wording import counted
+from ctpr._util import counted
 from ctpr.cli import options as o
 from ctpr.cli.terminal import UNVERIFIED, print_table, progress, tell
 

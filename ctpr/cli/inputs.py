@@ -10,7 +10,7 @@ from typing import Any
 
 import attrs
 
-from ctpr._util.wording import counted
+from ctpr._util import counted
 from ctpr.cli.options import CodecOptions, InputOptions
 from ctpr.cli.terminal import progress, tell
 from ctpr.codec import Codec

@@ -11,12 +11,11 @@ from ctpr.cli.terminal import EscapingStream, progress, tell
 from ctpr.codec import Codec
 from ctpr.decoding.results import Result
 from ctpr.errors import CtprError
-from ctpr.interfaces import Format
+from ctpr.interfaces import Format, FormatOptions
 from ctpr.io import files
 from ctpr.io.sources import formats_for
 from ctpr.io.text import STANDARD_STREAM
 from ctpr.jobs.substitutes import Substitutes
-from ctpr.optional import FormatOptions
 from ctpr.plugin.registry import installed, resolve
 from ctpr.store import Store
 

@@ -55,7 +55,7 @@ def similar(
 def _matches(
     store: "Store", file: Path, reading: o.InputOptions, vectors: Path | None, k: int
 ) -> Iterator[list[tuple[int, float]]]:
-    from ctpr._util.batches import batches
+    from ctpr._util import batches
     from ctpr.cli import inputs
     from ctpr.codec import Codec
     from ctpr.encoding.fitting import covering

@@ -3,7 +3,7 @@ import zlib
 
 import attrs
 
-from ctpr.extras import require
+from ctpr._util import require
 
 
 @attrs.frozen

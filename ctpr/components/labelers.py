@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from ctpr.interfaces import Position, Symbol
+from ctpr.structure import Position, Symbol
 
 
 @attrs.frozen

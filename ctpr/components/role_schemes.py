@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from ctpr.interfaces import Array, Position, RoleContext
+from ctpr.interfaces import Array, RoleContext
+from ctpr.structure import Position
 
 
 @attrs.frozen

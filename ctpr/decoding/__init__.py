@@ -1,12 +1,5 @@
 """From a tensor to its value. docs/decoding.md explains the ideas."""
 
-from ctpr.decoding.results import (
-    PLAN_ADVICE,
-    Result,
-    built,
-    checked_effort,
-    result_of,
-    run_searches,
-)
+from ctpr._old_pickles import moved_from
 
-__all__ = ["PLAN_ADVICE", "Result", "built", "checked_effort", "result_of", "run_searches"]
+__getattr__ = moved_from(__name__)

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from ctpr.addressed import AddressedStructure
 from ctpr.decoding.leftovers import BEYOND_CHANCE
 from ctpr.decoding.matching import TINY
 from ctpr.decoding.results import Result, result_of
@@ -16,7 +15,8 @@ from ctpr.decoding.search import Search, Tables
 from ctpr.encoding.arguments import is_keyed, item_of, label_of, located
 from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import StructureError, TensorError, quoted
-from ctpr.interfaces import Array, Position, Structure, Symbol
+from ctpr.interfaces import Array
+from ctpr.structure import AddressedStructure, Position, Structure, Symbol
 
 _OCCUPIED = 0.6  # a score above what chance gives the best of a large vocabulary
 _LEAD = 0.1  # of the usual strength: by this much, a clear symbol outscores every other

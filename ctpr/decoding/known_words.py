@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ctpr._util.tensors import as_tensor
-from ctpr.addressed import AddressedStructure
+from ctpr.arrays import as_tensor
 from ctpr.decoding.methods.addressed.guessing import result_with_words
 from ctpr.decoding.methods.prediction.ranking import best_results
 from ctpr.decoding.results import (
@@ -21,8 +20,9 @@ from ctpr.decoding.results import (
 from ctpr.decoding.search import Search, Tables
 from ctpr.encoding.arguments import label_of
 from ctpr.errors import InputError, LimitError, StructureError, quoted
-from ctpr.interfaces import Decoder, Structure
+from ctpr.interfaces import Decoder
 from ctpr.io.word_lists import WordLine
+from ctpr.structure import AddressedStructure, Structure
 
 _MISSING = object()
 

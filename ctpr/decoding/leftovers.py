@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ctpr._util.lazy import lazy
+from ctpr._util import lazy
 from ctpr.decoding.matching import MIN_NOISE, Matcher
 from ctpr.encoding.codebook import Bindings, Codebook
 from ctpr.interfaces import Array

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from ctpr._util.lazy import lazy
-from ctpr._util.tensors import frozen
+from ctpr._util import lazy
+from ctpr.arrays import frozen
 from ctpr.encoding.fillers import FillerTable
 from ctpr.interfaces import Array
 

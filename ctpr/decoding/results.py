@@ -8,8 +8,8 @@ from typing import Any, cast
 import attrs
 import numpy as np
 
-from ctpr._util.batches import batches
-from ctpr._util.tensors import as_tensor
+from ctpr._util import batches
+from ctpr.arrays import as_tensor
 from ctpr.decoding.model.confidence import confidence_in, tempered
 from ctpr.decoding.search import Guess, Search, Tables
 from ctpr.encoding.context import refuse_context
@@ -17,9 +17,10 @@ from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.spelling import Letter, SpeltSymbol, unspell
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError, PluginError, VocabularyError, quoted
-from ctpr.interfaces import Decoder, Structure, Symbol
+from ctpr.interfaces import Decoder
 from ctpr.plugin.registry import resolve
 from ctpr.reporting.notebook import result_html
+from ctpr.structure import Structure, Symbol
 
 PLAN_ADVICE = (
     "The dimensions may be too small for the data (`ctpr plan` recommends some), "

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import attrs
 import numpy as np
 
-from ctpr._util.lazy import lazy
-from ctpr._util.tensors import check_finite
+from ctpr._util import lazy
+from ctpr.arrays import check_finite
 from ctpr.decoding.budget import FULL_BUDGET, STEP_WORK, Budget
 from ctpr.decoding.leftovers import Leftover
 from ctpr.decoding.matching import TINY, Matcher

@@ -5,12 +5,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from ctpr.addressed import AddressedStructure, in_order
 from ctpr.encoding.positions import PositionTable
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.spelling import Letter
 from ctpr.errors import PluginError
-from ctpr.interfaces import Array, Position
+from ctpr.interfaces import Array
+from ctpr.structure import AddressedStructure, Position, in_order
 
 _LEAST_WEIGHT = 0.1  # a missing binding then still leaves five times what verification allows
 _NOWHERE = Letter(None, -1)  # takes the number of the root, which stands for "no position"
@@ -64,7 +64,7 @@ class AddressTable(PositionTable):
     def _vectors(self, positions: Sequence[Position], keys: Sequence[bytes]) -> Array:
         vectors = super()._vectors(positions, keys)
         if self._scheme.has_weights:
-            weight = cast(AddressedStructure, self._scheme.structure).weight
+            weight = cast(AddressedStructure, self._scheme.structure).role_weight
             asked = (
                 (at.owner, True) if isinstance(at, Letter) else (at, False) for at in positions
             )

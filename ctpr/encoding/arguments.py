@@ -10,12 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
-from ctpr.addressed import AddressedStructure
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
 from ctpr.encoding.vocabulary import check_label
 from ctpr.errors import CtprError, StructureError, quoted
-from ctpr.interfaces import Position, Structure, Symbol
+from ctpr.structure import AddressedStructure, Position, Structure, Symbol
 
 _ALONE = object()
 _MOST_STEPS = 5000  # of a search for a position, so that a bad one is refused at once
@@ -98,7 +97,7 @@ def is_value(structure: Structure, candidate: Any) -> bool:
 
 def is_keyed(structure: Any) -> bool:
     """Whether users give it keys in place of positions: it has `locate` and `item_at`."""
-    return isinstance(structure, AddressedStructure) and hasattr(structure, "locate")
+    return isinstance(structure, AddressedStructure) and structure.defines("locate")
 
 
 def located(structure: Any, key: Any, label_at: Callable[[Position], Any] = {}.get) -> Position:

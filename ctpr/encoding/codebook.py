@@ -10,8 +10,8 @@ import attrs
 import numpy as np
 
 from ctpr import limits
-from ctpr._util.blas import one_thread
-from ctpr._util.lazy import lazy
+from ctpr._util import lazy
+from ctpr.blas import one_thread
 from ctpr.encoding import spelling
 from ctpr.encoding.address_table import AddressTable
 from ctpr.encoding.context import LabelTable
@@ -19,7 +19,8 @@ from ctpr.encoding.fillers import FillerTable
 from ctpr.encoding.positions import PositionTable
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import LimitError, VocabularyError
-from ctpr.interfaces import Array, Position, Symbol
+from ctpr.interfaces import Array
+from ctpr.structure import Position, Symbol
 
 _WEIGHT_DECIMALS = 4  # float32 gives a role's length to about six
 

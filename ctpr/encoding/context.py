@@ -9,8 +9,9 @@ from ctpr.encoding.positions import CACHE_BYTES
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import bindings
 from ctpr.errors import CtprError, PluginError
-from ctpr.interfaces import Array, ContextLabeler, Symbol
+from ctpr.interfaces import Array, ContextLabeler
 from ctpr.io.text import utf8
+from ctpr.structure import Symbol
 
 _ENTRY_BYTES = 200  # Python's share of a role name, besides its text and its role
 

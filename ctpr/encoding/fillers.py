@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ctpr._util.lazy import lazy
-from ctpr._util.tensors import frozen
+from ctpr._util import lazy
+from ctpr.arrays import frozen
 from ctpr.encoding import spelling
 from ctpr.encoding.arguments import item_of
 from ctpr.encoding.keys import FILLER, MARKS, SPELLING

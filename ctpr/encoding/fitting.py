@@ -8,15 +8,15 @@ from typing import Any
 
 import attrs
 
-from ctpr.addressed import AddressedStructure
 from ctpr.encoding.arguments import flatten_given, item_of, iterate
 from ctpr.encoding.pairs import Pairs, SymbolPair, pairs_in
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import bindings
 from ctpr.encoding.vocabulary import Vocabulary, check_labels
 from ctpr.errors import CtprError, StructureError, quoted
-from ctpr.interfaces import Array, Symbol
+from ctpr.interfaces import Array
 from ctpr.io.word_vectors import Convert, look_up, unit_vector
+from ctpr.structure import AddressedStructure, Symbol
 
 _MOST_PAIRS = 2**21  # different ones: bounds memory, and is ample for a few hundred classes
 

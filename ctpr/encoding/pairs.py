@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 import attrs
 
-from ctpr.interfaces import Symbol
+from ctpr.structure import Symbol
 
 COMMON_CLASSES = 256
 """More adds little, and a round of decoding takes time as the square of the classes."""

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from ctpr import limits
-from ctpr._util.wording import counted
+from ctpr._util import counted
 from ctpr.encoding.keys import SALT
 from ctpr.errors import CtprError, PluginError, quoted
 from ctpr.interfaces import Array, Hasher, Sampler

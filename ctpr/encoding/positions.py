@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from ctpr import limits
-from ctpr._util.blas import one_thread
+from ctpr.blas import one_thread
 from ctpr.components.role_schemes import Hashed
 from ctpr.encoding.keys import SPELLING
 from ctpr.encoding.role_source import require_role, unit_roles
@@ -15,8 +15,9 @@ from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.spelling import Letter
 from ctpr.encoding.symbols import inconsistent, marks_are_consistent
 from ctpr.errors import CtprError, LimitError, PluginError, StructureError, quoted
-from ctpr.interfaces import Array, Position
+from ctpr.interfaces import Array
 from ctpr.io.text import utf8
+from ctpr.structure import Position
 
 ROOT = 0
 CACHE_BYTES = 320 * 2**20  # for each thread: some 300,000 positions at the default role_dim

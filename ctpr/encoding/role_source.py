@@ -10,8 +10,9 @@ import numpy as np
 from ctpr.encoding.keys import NUMBERS
 from ctpr.encoding.pipeline import Pipeline
 from ctpr.errors import PluginError, StructureError, quoted
-from ctpr.interfaces import Array, Labeler, Position, RoleScheme
+from ctpr.interfaces import Array, Labeler, RoleScheme
 from ctpr.io.text import utf8
+from ctpr.structure import Position
 
 _UNIT_ENOUGH = 1e-6  # float32's rounding: scaling such a row again would only change its last bits
 

@@ -7,25 +7,15 @@ from typing import Any
 import attrs
 
 from ctpr import limits
-from ctpr._util.wording import counted
-from ctpr.addressed import AddressedStructure
+from ctpr._util import counted
 from ctpr.components.role_schemes import Hashed, Orthogonal
 from ctpr.encoding import binder_claims, role_source
 from ctpr.encoding.pipeline import Pipeline, checked_dim, salt_text
 from ctpr.encoding.vocabulary import Vocabulary
 from ctpr.errors import CtprError, LimitError, PluginError, VocabularyError, quoted
-from ctpr.interfaces import (
-    Array,
-    Binder,
-    Hasher,
-    Labeler,
-    OuterBinder,
-    Position,
-    RoleScheme,
-    Sampler,
-    Structure,
-)
+from ctpr.interfaces import Array, Binder, Hasher, Labeler, OuterBinder, RoleScheme, Sampler
 from ctpr.plugin.registry import resolve
+from ctpr.structure import AddressedStructure, Position, Structure
 
 COMPONENT_KINDS = ("structure", "labeler", "hasher", "sampler", "binder")
 
@@ -219,7 +209,7 @@ class Scheme:
     @cached_property
     def has_weights(self) -> bool:
         """Whether some roles may be shorter than 1, so that their bindings count for less."""
-        return self.is_addressed and type(self.structure).weight is not AddressedStructure.weight  # type: ignore[attr-defined]
+        return self.structure.defines("role_weight")
 
     @cached_property
     def sees_context(self) -> bool:

@@ -12,8 +12,8 @@ from typing import TypeAlias
 import attrs
 
 from ctpr.encoding.vocabulary import check_label
-from ctpr.interfaces import Position, Symbol
 from ctpr.io.text import utf8
+from ctpr.structure import Position, Symbol
 
 SpeltSymbol: TypeAlias = tuple[str | bytes, int]
 

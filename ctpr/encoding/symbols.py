@@ -6,9 +6,8 @@ from itertools import islice
 from typing import Any
 
 from ctpr import limits
-from ctpr.addressed import AddressedStructure
 from ctpr.errors import LimitError, StructureError, quoted
-from ctpr.interfaces import Position, Structure, Symbol
+from ctpr.structure import AddressedStructure, Position, Structure, Symbol
 
 
 def flatten(structure: Structure, value: Any) -> list[Symbol]:

@@ -7,11 +7,11 @@ from typing import Any
 import attrs
 
 from ctpr import limits
-from ctpr._util.lazy import lazy
-from ctpr._util.wording import counted
+from ctpr._util import counted, lazy
 from ctpr.encoding.pairs import Pairs
 from ctpr.errors import StructureError, quoted
-from ctpr.interfaces import Array, Symbol
+from ctpr.interfaces import Array
+from ctpr.structure import Symbol
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)

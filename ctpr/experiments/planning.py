@@ -14,7 +14,7 @@ import attrs
 from scipy import stats
 
 from ctpr import limits
-from ctpr._util.batches import batches
+from ctpr._util import batches
 from ctpr.codec import Codec
 from ctpr.decoding.results import checked_effort
 from ctpr.encoding.fitting import learn
@@ -22,12 +22,13 @@ from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError, LimitError, PluginError, quoted
 from ctpr.experiments.sampling import Sample, draw_sample, without_the_sample
-from ctpr.interfaces import Binder, Decoder, Symbol
+from ctpr.interfaces import Binder, Decoder
 from ctpr.jobs.capacity import MOST_CROWDING, difficulty
 from ctpr.jobs.roundtrip import roundtrip
 from ctpr.jobs.selection import Selection
 from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
+from ctpr.structure import Symbol
 
 _TRIAL_EFFORT = 0.1  # less than `decode` gets, which keeps failures short and leaves a margin
 _GROWTH = 1.2  # rung n holds tensors of about _GROWTH ** n numbers

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 from scipy import stats
 
-from ctpr._util.tensors import to_numpy
+from ctpr.arrays import to_numpy
 from ctpr.encoding.arguments import iterate
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError, TensorError

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ctpr._util.wording import counted
+from ctpr._util import counted
 from ctpr.experiments.decomposing.decomposition import Decomposition
 from ctpr.experiments.intervals import Estimate
 from ctpr.io.display import printable

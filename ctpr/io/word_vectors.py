@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ctpr import limits
-from ctpr._util.tensors import frozen, is_torch, to_numpy
+from ctpr.arrays import frozen, is_torch, to_numpy
 from ctpr.errors import InputError, TensorError, VocabularyError, quoted
 from ctpr.interfaces import Array
 from ctpr.io.text import BYTE_ORDER_MARK, format_suffix, open_bytes, utf8

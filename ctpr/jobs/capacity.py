@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ctpr.encoding.pairs import pairs_in
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.vocabulary import Vocabulary
-from ctpr.interfaces import Symbol
 from ctpr.io.text import utf8
+from ctpr.structure import Symbol
 
 MOST_LOAD = 0.55
 """Nats for each number of the tensor: about where the decoders begin to fail."""

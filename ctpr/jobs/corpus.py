@@ -12,11 +12,12 @@ from ctpr.encoding.fitting import Census
 from ctpr.encoding.symbols import flatten
 from ctpr.encoding.vocabulary import check_labels
 from ctpr.errors import CtprError, InputError
-from ctpr.interfaces import Record, Symbol
+from ctpr.interfaces import Record
 from ctpr.io.sources import Source
 from ctpr.jobs.findings import Omissions
 from ctpr.jobs.runners import Runner
 from ctpr.jobs.selection import Selection
+from ctpr.structure import Symbol
 
 
 class Item(NamedTuple):

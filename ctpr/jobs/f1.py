@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from ctpr.encoding.symbols import bindings
-from ctpr.interfaces import Structure
+from ctpr.structure import Structure
 
 
 def f1_score(structure: Structure, gold: Any, predicted: Any) -> float:

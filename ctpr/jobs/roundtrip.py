@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from ctpr._util.batches import batches
+from ctpr._util import batches
 from ctpr.codec import Codec, Result
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError
-from ctpr.interfaces import Decoder, Symbol
+from ctpr.interfaces import Decoder
 from ctpr.jobs.f1 import f1_score
+from ctpr.structure import Symbol
 
 # Finer around the sizes at which the paper reports.
 _BIN_STARTS = (1, 25, 50, 100, 125, 150, 184, 301, 1001)

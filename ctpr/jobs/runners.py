@@ -10,9 +10,9 @@ from typing import Any, Protocol, TypeVar
 
 import attrs
 
+from ctpr._util import require
 from ctpr.codec import Codec
 from ctpr.errors import CtprError
-from ctpr.extras import require
 
 T = TypeVar("T")
 Task = Callable[[Codec, Any], Iterable[T]]

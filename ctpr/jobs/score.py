@@ -12,13 +12,14 @@ import attrs
 
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError, LimitError, StructureError
-from ctpr.interfaces import Format, Structure
+from ctpr.interfaces import Format
 from ctpr.io.sources import PathLike
 from ctpr.io.text import STANDARD_STREAM
 from ctpr.jobs.f1 import f1_of_parse, f1_score
 from ctpr.jobs.lining_up import next_pairs, sizes_of_shared_text
 from ctpr.jobs.sides import Entry, Side
 from ctpr.plugin.registry import resolve
+from ctpr.structure import Structure
 
 _MISSING = "predictions that are missing or unreadable, and count as wrong"
 _ILL_FORMED = "ill-formed predictions, which count as wrong in exact and f1"
@@ -147,7 +148,7 @@ class _Comparison:
 
     def _words_of(self, value: Any) -> Any:
         """None unless the value is a parse."""
-        if hasattr(self.structure, "scored_words"):
+        if self.structure.defines("scored_words"):
             with suppress(StructureError):  # a subclass may inherit it, and hold other values
                 return self.structure.scored_words(value)
         return None
@@ -155,7 +156,7 @@ class _Comparison:
     def _take_regrouped(self) -> tuple[Any, Any] | None:
         """If the sides split one text in different places, each side's run as one value."""
         structure = self.structure
-        if not hasattr(structure, "running_text"):
+        if not structure.defines("running_text"):
             return None
         sizes = sizes_of_shared_text(structure, self.gold, self.predicted, self.wrong_words)
         if sizes == (1, 1):

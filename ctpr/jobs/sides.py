@@ -9,9 +9,10 @@ import attrs
 
 from ctpr.codec import Result
 from ctpr.errors import CtprError, InputError, LimitError, StructureError
-from ctpr.interfaces import Format, Structure
+from ctpr.interfaces import Format
 from ctpr.io.sources import Source, list_sources
 from ctpr.jobs.findings import Omissions
+from ctpr.structure import Structure
 
 
 class Entry(NamedTuple):

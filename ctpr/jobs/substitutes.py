@@ -6,11 +6,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from ctpr._util.lazy import lazy
-from ctpr.addressed import AddressedStructure
+from ctpr._util import lazy
 from ctpr.codec import Codec, Result
 from ctpr.errors import CtprError, StructureError
-from ctpr.interfaces import Format, Position, Record, Structure, Symbol
+from ctpr.interfaces import Format, Record
+from ctpr.structure import AddressedStructure, Position, Structure, Symbol
 
 _EVERY_LENGTH_BELOW = 16  # longer prefixes are halved, which keeps the work linear
 _MOST_SMALL_VALUES = 20_000  # a few seconds' search, made at most once

@@ -12,13 +12,14 @@ from ctpr.codec import Codec, Result
 from ctpr.decoding.results import built
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError
-from ctpr.interfaces import Decoder, Symbol
+from ctpr.interfaces import Decoder
 from ctpr.jobs.corpus import Corpus, Shard
 from ctpr.jobs.roundtrip import Outcome, judge
 from ctpr.jobs.runners import InProcess, Runner
 from ctpr.store import Store, create_array
 from ctpr.store.arrays import Layout, TensorFile, read_blocks
 from ctpr.store.filling import Check, Entry, MissError, fill
+from ctpr.structure import Symbol
 
 _MOST_TO_DECODE_AT_ONCE = 1024
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ctpr.addressed import AddressedStructure
 from ctpr.decoding import known_words
 from ctpr.encoding.arguments import item_of
 from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import CtprError, InputError, StructureError
-from ctpr.interfaces import Record, Structure
+from ctpr.interfaces import Record
 from ctpr.io.sources import Source
 from ctpr.io.word_lists import WordLine
 from ctpr.plugin.registry import resolve
+from ctpr.structure import AddressedStructure, Structure
 
 
 def words_of(structure: Structure, value: Any) -> list[str]:

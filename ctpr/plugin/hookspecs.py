@@ -13,8 +13,8 @@ from ctpr.interfaces import (
     Labeler,
     RoleScheme,
     Sampler,
-    Structure,
 )
+from ctpr.structure import Structure
 
 hookspec = pluggy.HookspecMarker("ctpr")
 hookimpl = pluggy.HookimplMarker("ctpr")

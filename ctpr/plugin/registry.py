@@ -10,9 +10,9 @@ import attrs
 import pluggy
 
 from ctpr.errors import PluginError, quoted
-from ctpr.interfaces import Structure
 from ctpr.plugin import hookspecs
 from ctpr.plugin.settings import configure
+from ctpr.structure import Structure
 
 KINDS = {
     "structure": ("marks", "root"),

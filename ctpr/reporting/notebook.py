@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from ctpr.addressed import AddressedStructure
 from ctpr.errors import CtprError
-from ctpr.interfaces import Structure, Symbol
 from ctpr.io.layout import MOST_DRAWN, Outline, shortened
 from ctpr.io.svg import DOUBT_EDGE, DOUBT_FILL, as_markup, outline_svg
+from ctpr.structure import AddressedStructure, Structure, Symbol
 
 # A symbol is marked if it has over one chance in ten of being wrong.
 _SURE = 0.9

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ctpr._util import require
 from ctpr.errors import CtprError
-from ctpr.extras import require
 from ctpr.io.atomic import staged
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from ctpr._util.batches import batches
-from ctpr._util.wording import counted
-from ctpr.addressed import AddressedStructure
+from ctpr._util import batches, counted
 from ctpr.codec import Codec, Result
 from ctpr.decoding.results import checked_decoder, checked_effort
 from ctpr.errors import CtprError, StoreError, quoted
-from ctpr.interfaces import Array, Decoder, Position, Symbol
+from ctpr.interfaces import Array, Decoder
 from ctpr.store.arrays import Layout, TensorFile
+from ctpr.structure import AddressedStructure, Position, Symbol
 
 # A miss spends all its effort, and a batch may be all misses. So a batch holds few large values,
 # and gets only a glance. What that leaves is decoded in full, one at a time.

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ctpr._util.tensors import as_tensor, check_finite
+from ctpr.arrays import as_tensor, check_finite
 from ctpr.errors import TensorError
 from ctpr.interfaces import Array
 

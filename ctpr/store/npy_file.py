@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ctpr._util.tensors import check_finite
+from ctpr.arrays import check_finite
 from ctpr.codec import Codec
 from ctpr.encoding.saving import codec_file
 from ctpr.errors import StoreError, TensorError

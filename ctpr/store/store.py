@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ctpr._util.wording import counted
+from ctpr._util import counted
 from ctpr.codec import Codec, Result
 from ctpr.encoding.arguments import flatten_given, iterate
 from ctpr.encoding.saving.codec_file import check_keywords

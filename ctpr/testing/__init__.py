@@ -4,7 +4,7 @@ Call a check from pytest with a component or its name: `check_hasher(Mine())`. A
 `LawError` that names the broken law, and shows a shrunk example.
 """
 
-from ctpr.extras import require
+from ctpr._util import require
 
 require("hypothesis", "testing")
 

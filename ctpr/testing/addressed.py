@@ -7,8 +7,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ctpr.addressed import AddressedStructure
-from ctpr.interfaces import Position
+from ctpr.structure import AddressedStructure, Position
 from ctpr.testing.laws import SEEDS, law, samples
 
 Placed = Mapping[Position, str]

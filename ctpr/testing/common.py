@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from ctpr.encoding.symbols import flatten
-from ctpr.interfaces import Structure
 from ctpr.plugin.registry import installed
+from ctpr.structure import Structure
 from ctpr.testing import answers as script
 from ctpr.testing.answers import Question, answers
 from ctpr.testing.laws import LawError, check_travels, law

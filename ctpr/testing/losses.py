@@ -12,7 +12,7 @@ from numbers import Number
 from typing import Any
 
 from ctpr.errors import quoted
-from ctpr.interfaces import Structure
+from ctpr.structure import Structure
 
 _PLAIN = str | bytes | Number | Enum | None
 _COLLECTION = (list, tuple, Mapping, Set)

@@ -8,7 +8,34 @@ from difflib import SequenceMatcher
 from types import CodeType
 from typing import Any
 
-from ctpr.optional import MEMBERS
+from ctpr import interfaces
+from ctpr.structure import AddressedStructure, Structure
+
+_DECLARATIONS: dict[str, tuple[type, ...]] = {
+    "structure": (Structure,),
+    "addressed structure": (AddressedStructure,),
+    "format": (interfaces.Format, interfaces.FormatOptions),
+    "labeler": (interfaces.Labeler, interfaces.ContextLabeler, interfaces.LabelerOptions),
+    "hasher": (interfaces.Hasher,),
+    "sampler": (interfaces.Sampler,),
+    "role_scheme": (interfaces.RoleScheme, interfaces.RoleSchemeOptions),
+    "binder": (interfaces.BinderOptions,),
+    "decoder": (interfaces.Decoder, interfaces.DecoderOptions),
+}
+
+MEMBERS: dict[str, dict[str, Any]] = {
+    kind: {
+        name: getattr(base, name, None)
+        for declaration in declarations
+        for base in reversed(declaration.__mro__)
+        for name in [*getattr(base, "__annotations__", ()), *vars(base)]
+        if not name.startswith("_")
+    }
+    for kind, declarations in _DECLARATIONS.items()
+}
+"""For each kind of component, all that ctpr may ask of one, required or not: by name, the method,
+property or default that declares it, or None."""
+
 
 _ALIKE = 0.8  # as difflib measures it; "lines" and "links" are just this alike, and both are words
 

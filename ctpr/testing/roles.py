@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from ctpr.encoding.role_source import Context, require_role, unit_roles
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError
-from ctpr.interfaces import Array, Position, RoleScheme, Structure
+from ctpr.interfaces import Array, RoleScheme
 from ctpr.plugin.registry import resolve
+from ctpr.structure import Position, Structure
 from ctpr.testing.common import begin, check_adapt
 from ctpr.testing.laws import law
 from ctpr.testing.strategies import first_positions

@@ -5,10 +5,9 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ctpr.addressed import AddressedStructure
-from ctpr.interfaces import Position, Structure
 from ctpr.kit import labels
 from ctpr.plugin.registry import resolve
+from ctpr.structure import AddressedStructure, Position, Structure
 
 __all__ = ["labels", "positions", "values"]
 

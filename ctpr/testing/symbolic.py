@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from ctpr.addressed import AddressedStructure
 from ctpr.codec import Codec
 from ctpr.encoding.arguments import is_keyed
 from ctpr.encoding.context import position_labels
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import CtprError, InputError
-from ctpr.interfaces import ContextLabeler, Decoder, Format, Labeler, Position, Record, Structure
+from ctpr.interfaces import ContextLabeler, Decoder, Format, Labeler, Record
 from ctpr.plugin.registry import installed, resolve
+from ctpr.structure import AddressedStructure, Position, Structure
 from ctpr.testing import strategies
 from ctpr.testing.addressed import check_addresses, words_in
 from ctpr.testing.common import begin, check_adapt
@@ -79,9 +79,9 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
         )
     )
     pairs = [("item_to_label", "label_to_item"), ("running_text", "concatenate")]
-    for pair in pairs + is_addressed * [("locate", "item_at")]:
+    for pair in pairs:
         law(chosen, "it has both `{}` and `{}`, or neither".format(*pair))(
-            lambda pair=pair: hasattr(chosen, pair[0]) == hasattr(chosen, pair[1])
+            lambda pair=pair: chosen.defines(pair[0]) == chosen.defines(pair[1])
         )
     placing = (
         "each label is a string at one position" if is_addressed else "each mark opens one position"

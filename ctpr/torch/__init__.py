@@ -1,6 +1,6 @@
 """PyTorch support: an output layer, the arithmetic of tensors, a loss, and a dataset."""
 
-from ctpr.extras import require
+from ctpr._util import require
 
 require("torch", "torch")
 

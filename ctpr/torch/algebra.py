@@ -1,10 +1,11 @@
 """What moving and joining need to know about a scheme and its structure."""
 
-from ctpr._util.wording import counted
+from ctpr._util import counted
 from ctpr.encoding.arguments import checked_position
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError, StructureError
-from ctpr.interfaces import Array, Position, Structure
+from ctpr.interfaces import Array
+from ctpr.structure import Position, Structure
 
 
 def shift_matrix(scheme: Scheme, source: Position, target: Position) -> Array:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ctpr import limits
-from ctpr.addressed import AddressedStructure
 from ctpr.encoding.fitting import ROOT_KIND
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import PluginError, StructureError, quoted
-from ctpr.interfaces import Array, Position
+from ctpr.interfaces import Array
+from ctpr.structure import AddressedStructure, Position
 
 ROUNDS = 16  # of candidates that open others; a treebank's longest unary chain needs far fewer
 NO_GROUP = -1
@@ -73,7 +73,8 @@ class Candidates:
         if not (is_list and all(isinstance(word, str) for word in words)):
             raise StructureError(f"each sentence must be a list of strings, not {quoted(words)}")
         limits.check("the number of words", len(words), limits.MAX_WORDS)
-        return {self.structure.word_position(index): word for index, word in enumerate(words)}
+        positions: Any = map(self.structure.word_position, count())
+        return dict(zip(positions, words, strict=False))
 
     def read(self, value: Any) -> tuple[dict[Position, str], list[str]]:
         """A value's bindings, and its words."""

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from ctpr.codec import Codec
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import TensorError
-from ctpr.interfaces import Array, Position
+from ctpr.interfaces import Array
+from ctpr.structure import Position
 from ctpr.torch.algebra import check_movable, family_marks, root_marks, shift_matrix
 from ctpr.torch.batch import Batch
 from ctpr.torch.entropy import mean_cross_entropy

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ctpr.encoding.arguments import checked_position
-from ctpr.interfaces import Position
+from ctpr.structure import Position
 from ctpr.torch.algebra import shift_matrix
 from ctpr.torch.module import TPR
 from ctpr.torch.state import CodecModule, Constant, settings_of

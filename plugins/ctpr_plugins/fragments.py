@@ -56,7 +56,7 @@ class Fragments:
     def adapt(self, structure: Structure) -> Structure:
         whole = whole_of(structure)
         if isinstance(whole, AddressedStructure) and not (
-            hasattr(whole, "links") or isinstance(whole, Spans)
+            whole.defines("links") or isinstance(whole, Spans)
         ):
             raise PluginError(
                 f"the labeler fragments needs marks or links, which {whole.name} lacks; "
@@ -78,8 +78,8 @@ class _Fragmented(View):
 
     def place(self, value: Any) -> Iterator[tuple[Position, str]]:
         whole: Any = Trees() if isinstance(self.view_of, Spans) else self.view_of
-        has_plus, has_links = isinstance(self.depth, str), hasattr(whole, "links")
-        if has_plus and hasattr(whole, "canonical_for_links"):
+        has_plus, has_links = isinstance(self.depth, str), whole.defines("links")
+        if has_plus:
             value = whole.canonical_for_links(value)
         nodes = list(whole.links(value)) if has_links else marked_links(whole, value)
         depth = int(str(self.depth).rstrip("+"))

@@ -24,7 +24,7 @@ from trials import Trials, with_noise
 from words_memory import words_memory
 
 import ctpr
-from ctpr._util.batches import batches
+from ctpr._util import batches
 from ctpr.io.sources import list_sources
 from ctpr.jobs.roundtrip import Report, roundtrip
 

@@ -165,7 +165,7 @@ def test_torch_weighs_bindings_as_the_codec_does():
 
 def test_a_weight_too_light_to_verify_is_refused():
     class Faint(Records):
-        def weight(self, position, is_letter):
+        def role_weight(self, position, is_letter):
             return 0.001
 
     with pytest.raises(PluginError, match="weight"):

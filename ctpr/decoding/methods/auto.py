@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from ctpr._util.blas import one_thread
+from ctpr.blas import one_thread
 from ctpr.decoding.methods.addressed.guessing import propose_addressed
 from ctpr.decoding.methods.greedy import BreadthFirst, Feedback
 from ctpr.decoding.methods.prediction.decoder import conclude

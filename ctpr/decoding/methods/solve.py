@@ -17,7 +17,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ctpr._util.blas import one_thread
+from ctpr.blas import one_thread
 from ctpr.decoding.budget import STEP_WORK
 from ctpr.decoding.frontier import Frontier, spans
 from ctpr.decoding.matching import MIN_NOISE, TINY

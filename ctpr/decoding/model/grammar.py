@@ -7,8 +7,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from ctpr._util.lazy import lazy
-from ctpr._util.tensors import frozen
+from ctpr._util import lazy
+from ctpr.arrays import frozen
 from ctpr.encoding.fillers import FillerTable
 from ctpr.encoding.pairs import Pairs
 from ctpr.interfaces import Array

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ctpr._util.lazy import lazy
+from ctpr._util import lazy
 from ctpr.encoding.fillers import FillerTable
 from ctpr.interfaces import Array
 

@@ -10,13 +10,13 @@ from itertools import islice
 
 import numpy as np
 
-from ctpr.addressed import AddressedStructure
 from ctpr.encoding.fillers import FillerTable, mark_signs
 from ctpr.encoding.keys import FILLER
 from ctpr.encoding.positions import ROOT, PositionTable
 from ctpr.encoding.scheme import Scheme
 from ctpr.interfaces import Array
 from ctpr.io.text import utf8
+from ctpr.structure import AddressedStructure
 
 _KEYS = 8  # symbols, and positions, in a probe
 _SHAPE = 48, 48  # so large that even random signs are dependent by chance less than once in 2^30

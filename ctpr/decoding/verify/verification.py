@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctpr._util.lazy import lazy
+from ctpr._util import lazy
 from ctpr.decoding.verify.gaps import FillerGaps
 from ctpr.decoding.verify.independence import bindings_are_independent
 from ctpr.decoding.verify.separation import as_bound, separation

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.format import MAGIC_PREFIX
 
 from ctpr import limits
-from ctpr._util.tensors import frozen
+from ctpr.arrays import frozen
 from ctpr.encoding.saving import pairs_file
 from ctpr.encoding.scheme import COMPONENT_KINDS, Scheme
 from ctpr.encoding.vocabulary import Vocabulary, check_labels

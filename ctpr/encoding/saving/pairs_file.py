@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ctpr.encoding.pairs import COMMON_CLASSES, RARE_CLASSES, Pairs, SymbolClass
-from ctpr.interfaces import Symbol
+from ctpr.structure import Symbol
 
 _NONE = -1  # as a class: that of the root's opener, or of a symbol that was not counted
 

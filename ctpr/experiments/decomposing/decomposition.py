@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 from scipy import sparse
 
-from ctpr._util.wording import counted
+from ctpr._util import counted
 from ctpr.encoding.arguments import item_of, iterate
 from ctpr.encoding.saving import codec_file
 from ctpr.encoding.scheme import Scheme

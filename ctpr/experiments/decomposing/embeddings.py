@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ctpr._util.tensors import is_torch, to_numpy
-from ctpr._util.wording import counted
+from ctpr._util import counted
+from ctpr.arrays import is_torch, to_numpy
 from ctpr.errors import InputError, TensorError
 from ctpr.interfaces import Array
 

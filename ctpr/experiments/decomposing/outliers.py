@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import sparse, stats
 
-from ctpr._util.wording import counted
+from ctpr._util import counted
 from ctpr.errors import quoted
 from ctpr.experiments.decomposing.samples import Bindings
 from ctpr.interfaces import Array

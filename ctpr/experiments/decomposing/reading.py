@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ctpr.addressed import AddressedStructure
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError
 from ctpr.experiments.decomposing.samples import Bindings
-from ctpr.interfaces import Array, Position, Symbol
+from ctpr.interfaces import Array
+from ctpr.structure import AddressedStructure, Position, Symbol
 
 _SHRINKAGE = 0.05  # of the mean variance, added to each, since a covariance is only estimated
 _LEAST_NOISE = 1e-3  # even an exact fit is less sure of a pair that it has not seen

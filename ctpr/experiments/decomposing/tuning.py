@@ -7,7 +7,7 @@ from functools import partial
 import attrs
 import numpy as np
 
-from ctpr._util.blas import one_thread
+from ctpr.blas import one_thread
 from ctpr.experiments.decomposing.model import FILLERS, ROLES, Features, Model, Sample
 from ctpr.experiments.decomposing.samples import Bindings, Split
 from ctpr.interfaces import Array

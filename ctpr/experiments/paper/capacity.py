@@ -6,8 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ctpr._util.batches import batches
-from ctpr._util.wording import counted
+from ctpr._util import batches, counted
 from ctpr.codec import Codec
 from ctpr.experiments.intervals import Estimate, mean_share
 from ctpr.experiments.paper.common import Claim, Finding, Setting

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from ctpr._util.wording import counted
+from ctpr._util import counted
 from ctpr.experiments.intervals import mean_share
 from ctpr.experiments.paper.common import Claim, Finding, Setting, plot_band, unbound
 from ctpr.reporting.plotting import figure, log_scale

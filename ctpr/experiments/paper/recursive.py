@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from ctpr._util.wording import counted
+from ctpr._util import counted
 from ctpr.codec import Codec
 from ctpr.encoding.symbols import flatten
 from ctpr.experiments.intervals import proportion

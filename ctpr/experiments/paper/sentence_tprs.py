@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ctpr._util.wording import counted
+from ctpr._util import counted
 from ctpr.experiments.intervals import crossing, mean_share
 from ctpr.experiments.paper.common import (
     ONE_PERCENT,

@@ -228,7 +228,7 @@ class Records(AddressedStructure):
     def place(self, value: Any) -> Iterator[tuple[Position, str]]:
         return _bindings(value, (), self.weighted)
 
-    def weight(self, position: Position, is_letter: bool) -> float:
+    def role_weight(self, position: Position, is_letter: bool) -> float:
         if is_letter:  # a key's stay heavy, since all that is under it hangs on every one
             return _LETTER_WEIGHT if self.weighted and self.kind(position) == "value" else 1.0
         return _LATER_WEIGHT if self.kind(position) == _LATER else 1.0

@@ -68,9 +68,6 @@ class Sets(AddressedStructure):
             rank += 1
         return bucket, rank
 
-    def item_at(self, position: Position, label_at: Callable[[Position], str]) -> Item:
-        return from_label(label_at(position))
-
     def parse_position(self, text: str) -> Item:
         """An integer, a string in quotes, or else the text itself."""
         item = super().parse_position(text)

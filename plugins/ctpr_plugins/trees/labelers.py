@@ -62,7 +62,7 @@ class Parent(_PathLabeler):
 
     def adapt(self, structure: Structure) -> Structure:
         whole = whole_of(structure)
-        has_heads = hasattr(whole, "heads") and not isinstance(whole, PathStructure)
+        has_heads = whole.defines("heads") and not isinstance(whole, PathStructure)
         return HeadedWords(whole) if has_heads else super().adapt(whole)
 
     def labels(self, placed: Sequence[tuple[Position, Symbol]]) -> list[str]:
@@ -89,6 +89,6 @@ class WordPath(_PathLabeler):
     def labels(self, placed: Sequence[tuple[Path, Symbol]]) -> list[str]:
         return [".".join(map(str, path)) for path, _ in placed]
 
-    def restore(self, named: Sequence[tuple[str, str]]) -> list[Symbol]:
+    def restore(self, named: Sequence[tuple[str, str]]) -> list[tuple[str, Path]]:
         found = {tuple(map(int, filter(None, role.split(".")))): word for role, word in named}
         return [(word, path) for path, word in sorted(found.items())]

@@ -7,8 +7,7 @@ from typing import cast
 import numpy as np
 
 from ctpr import limits
-from ctpr._util.blas import one_thread
-from ctpr.addressed import symbols_in_order
+from ctpr.blas import one_thread
 from ctpr.decoding.leftovers import BEYOND_CHANCE, Leftover
 from ctpr.decoding.matching import TINY
 from ctpr.decoding.methods.addressed.recovery import Recovery
@@ -18,7 +17,7 @@ from ctpr.encoding.arguments import item_of
 from ctpr.encoding.codebook import Bindings
 from ctpr.encoding.fitting import ROOT_KIND
 from ctpr.errors import CtprError, StructureError, quoted
-from ctpr.interfaces import Position, Symbol
+from ctpr.structure import Position, Symbol, symbols_in_order
 
 _SCALE_SLACK = 1 / 4  # a first estimate of the scale that is further off is worth a second run
 _HEDGED = 0.1  # the strength of a likeliest label, below which no second one is looked for

@@ -22,7 +22,6 @@ from typing import cast
 import numpy as np
 
 from ctpr import limits
-from ctpr.addressed import AddressedStructure
 from ctpr.decoding.budget import STEP_WORK
 from ctpr.decoding.matching import MIN_NOISE, TINY, Tier, log_unscored_mean
 from ctpr.decoding.model.lexicon import softmax_parts
@@ -30,7 +29,8 @@ from ctpr.decoding.search import Search
 from ctpr.encoding.codebook import AddressedCodebook, Bindings
 from ctpr.encoding.spelling import UNKNOWN, Letter
 from ctpr.errors import CtprError
-from ctpr.interfaces import Array, Position
+from ctpr.interfaces import Array
+from ctpr.structure import AddressedStructure, Position
 
 _PLAUSIBLE = 0.2  # the chance at which a binding is shown to the structure, to ask for candidates
 _NEGLIGIBLE = 8  # nats behind, at which a label is not worth weighing

@@ -18,7 +18,7 @@ from ctpr.encoding.arguments import item_of
 from ctpr.encoding.spelling import Letter, SpeltSymbol
 from ctpr.encoding.symbols import bindings
 from ctpr.errors import StructureError, quoted
-from ctpr.interfaces import Structure
+from ctpr.structure import Structure
 
 _SHARPNESS_WITH_WORDS = 8.0  # lower, as the words and the pairs say much that the tensor repeats
 _SPARE_PATHS = 2  # times as many as are asked for, since some may build the same value

@@ -13,7 +13,7 @@ from itertools import cycle, islice
 import attrs
 import numpy as np
 
-from ctpr._util.blas import one_thread
+from ctpr.blas import one_thread
 from ctpr.decoding.budget import Budget
 from ctpr.decoding.frontier import Frontier
 from ctpr.decoding.methods.greedy import Size, estimate_sizes, refine

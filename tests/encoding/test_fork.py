@@ -9,7 +9,7 @@ import pytest
 SCRIPT = """
 import os, signal, sys, threading, warnings
 import ctpr
-from ctpr._util.blas import one_thread
+from ctpr.blas import one_thread
 from ctpr.components.binders import TensorProduct
 from ctpr.components.hashers import Shake256
 

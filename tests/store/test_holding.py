@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import ctpr
-from ctpr.addressed import AddressedStructure
 from ctpr.decoding.methods.auto import Auto
 from ctpr.errors import StoreError
+from ctpr.structure import AddressedStructure
 from ctpr_plugins.sequences.structure import Sequences
 
 LONG = [f"w{n}" for n in range(300)]

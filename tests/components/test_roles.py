@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import ctpr
 from ctpr.components.hashers import Shake256
 from ctpr.components.samplers import BoxMuller
-from ctpr.interfaces import Structure
+from ctpr.structure import Structure
 
 
 @pytest.mark.parametrize(

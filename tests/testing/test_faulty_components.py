@@ -15,7 +15,7 @@ from ctpr import testing
 from ctpr.components.binders import TensorProduct
 from ctpr.components.hashers import Shake256
 from ctpr.components.samplers import Uniform
-from ctpr.optional import MEMBERS
+from ctpr.testing.members import MEMBERS
 from ctpr_plugins import kit
 from ctpr_plugins.sequences.tokens import Tokens
 from ctpr_plugins.trees import Tree, Trees

@@ -212,7 +212,7 @@ def test_the_command_refuses(cli, save, sample):
 
 # What real parsers write.
 
-CASES = Path(__file__).parent / "fixtures" / "cases"
+CASES = Path(__file__).parents[1] / "fixtures" / "cases"
 
 
 def case(name, suffix):

@@ -1,1 +1,0 @@
-"""Private helpers that know nothing of structures."""
