@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 _METHODS = "ctpr.decoding.methods"
+_STORE_PART = f"{__name__}:_StorePart"
 
 MOVED: dict[str, dict[str, str]] = {
     "ctpr.decoders.auto": {"Auto": f"{_METHODS}.auto"},
@@ -23,9 +24,11 @@ MOVED: dict[str, dict[str, str]] = {
     "ctpr.decoding.queries": {"Reading": "ctpr.decoding.edits"},
     "ctpr.editing": {"Reading": "ctpr.decoding.edits"},
     "ctpr.scheme": {"Scheme": "ctpr.encoding.scheme"},
-    "ctpr.storage.arrays": {"Contents": "ctpr.store.arrays", "Layout": "ctpr.store.arrays"},
-    "ctpr.storage.npy_file": {"NpyTensors": "ctpr.store.npy_file"},
-    "ctpr.storage.zarr_store": {"ZarrTensors": "ctpr.store.zarr_store"},
+    "ctpr.storage.npy_file": {"NpyTensors": _STORE_PART},
+    "ctpr.storage.zarr_store": {"ZarrTensors": _STORE_PART},
+    "ctpr.store.npy_file": {"NpyTensors": _STORE_PART},
+    "ctpr.store.stamps": {"Stamp": _STORE_PART},
+    "ctpr.store.zarr_store": {"ZarrTensors": _STORE_PART, "_Identity": _STORE_PART},
     "ctpr.vocabulary": {"Vocabulary": "ctpr.encoding.vocabulary"},
 }
 """For each module that a pickle may name, where each of its classes is now. After a colon comes
@@ -42,6 +45,30 @@ def upgraded(instance: object, state: dict[str, Any]) -> dict[str, Any]:
     """For a `__setstate__`: the state, with the fields that its class has had since."""
     renamed = {_RENAMED.get(field, field): value for field, value in state.items()}
     return _ADDED.get(type(instance).__name__, {}) | renamed
+
+
+class _StorePart:
+    """Takes the fields of any inner class of a store. Only `ZarrTensors` had arguments."""
+
+    stamp: Any = None
+    identity: Any = None
+
+    def __init__(self, path: Any, name: str, identity: Any = None) -> None:
+        self.path, self.name, self.identity = path, name, identity
+
+
+def upgraded_store(state: dict[str, Any]) -> dict[str, Any]:
+    """The state of a `Store`, as it is now pickled."""
+    old = state["file"]
+    if not isinstance(old, _StorePart):
+        return state
+    file = {"path": old.path, "name": old.name, "count": state["_count"]}
+    file |= {"shape": state["codec"].shape, "format": state["format"]}
+    if old.identity:
+        file |= vars(old.identity)
+    if stamp := file.get("stamp", old.stamp):
+        file["stamp"] = stamp.host, stamp.size, stamp.modified_ns, stamp.inode
+    return state | {"file": file}
 
 
 def moved_from(module: str) -> Callable[[str], Any]:

@@ -6,17 +6,18 @@ from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
-import attrs
 import numpy as np
 
+from ctpr._old_pickles import moved_from
 from ctpr.arrays import check_finite
 from ctpr.codec import Codec
 from ctpr.encoding.saving import codec_file
 from ctpr.errors import StoreError, TensorError
 from ctpr.interfaces import Array
 from ctpr.io.atomic import resolved, staged_together, whereabouts
-from ctpr.store.arrays import Contents, Layout
-from ctpr.store.stamps import Stamp, replaced
+from ctpr.store.arrays import Layout, TensorFile, stamp_of
+
+__getattr__ = moved_from(__name__)
 
 # The tag follows the numbers, where numpy does not look. So `np.save` over the file drops it.
 _TAG_PREFIX = b"\nctpr array_tag "
@@ -31,14 +32,7 @@ def codec_beside(path: Path) -> Path:
     return path.with_suffix(".codec.json")
 
 
-@attrs.define
-class NpyTensors:
-    path: Path
-    name: str
-    shape: tuple[int, int]
-    stamp: Stamp | None = None
-    """None while the file is being written."""
-
+class NpyFile(TensorFile):
     def mapped(self) -> Any:
         """Mapped anew for each use, since pages stay in memory for as long as a map does."""
         try:
@@ -67,8 +61,8 @@ class NpyTensors:
         return tensors
 
     def check_not_replaced(self) -> None:
-        if self.stamp and not self.stamp.matches(self.path):
-            raise replaced(self.name) from None
+        if not self._is_as_stamped(self.path):
+            raise self._replaced() from None
 
     def tag(self) -> str | None:
         """What ties the array to its codec file, if ctpr wrote it."""
@@ -90,25 +84,27 @@ class NpyTensors:
 @contextmanager
 def create(
     path: Path, codec: Codec, format: str | None, layout: Layout, overwrite: bool
-) -> Iterator[NpyTensors]:
+) -> Iterator[NpyFile]:
     """Yield the array to fill, and later to read. The two files appear only if all goes well."""
     data = codec_file.to_data(codec.scheme) | {"format": format}
     tag = codec_file.checksum(data)
     text = codec_file.to_text(codec_file.with_checksum(data | {"array_tag": tag}))
     with staged_together([path, codec_beside(path)], overwrite) as [stage, codec_stage]:
         np.lib.format.open_memmap(stage, "w+", layout.dtype, (layout.count, *layout.shape))
-        tensors = NpyTensors(stage, str(path), layout.shape)
+        tensors = NpyFile(stage, str(path), layout.count, layout.shape, format)
         yield tensors
         with stage.open("ab") as stream:
             stream.write(_TAG_PREFIX + tag.encode())
         codec_stage.write_text(text, encoding="utf-8")
-        tensors.path, tensors.stamp = resolved(path), Stamp.of(stage)
+        tensors.path, tensors.stamp = resolved(path), stamp_of(stage)
 
 
-def open_array(path: Path, codec: Codec | Path | None, components: Mapping[str, Any]) -> Contents:
+def open_array(
+    path: Path, codec: Codec | Path | None, components: Mapping[str, Any]
+) -> tuple[Codec, NpyFile]:
     real, beside = resolved(path), codec_beside(path)
     try:
-        stamp = Stamp.of(real)
+        stamp = stamp_of(real)
     except OSError as error:
         cause = "no such file" if isinstance(error, FileNotFoundError) else error.strerror
         raise StoreError(f"{path}: {cause}") from None
@@ -121,9 +117,9 @@ def open_array(path: Path, codec: Codec | Path | None, components: Mapping[str, 
         codec = Codec(codec_file.from_data(data, str(source), components))
         format = data["format"] if isinstance(data.get("format"), str) else None
         data_beside = data if resolved(source) == resolved(beside) else None
-    tensors = NpyTensors(real, str(path), codec.shape, stamp)
+    tensors = NpyFile(real, str(path), 0, codec.shape, format, stamp)
     try:
-        count, tag = len(tensors.mapped()), tensors.tag()
+        tensors.count, tag = len(tensors.mapped()), tensors.tag()
     finally:
         tensors.check_not_replaced()
     if tag and data_beside and not _belong_together(tag, data_beside):
@@ -131,7 +127,7 @@ def open_array(path: Path, codec: Codec | Path | None, components: Mapping[str, 
             f"{path} was not written with {beside}; name the codec that it was, with --codec"
             + whereabouts(path)
         )
-    return Contents(codec, format, count, tensors)
+    return codec, tensors
 
 
 def _belong_together(tag: str, data: Any) -> bool:

@@ -1,6 +1,6 @@
 """Many tensors on disk, with their codec."""
 
-import operator
+import os
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager
 from itertools import chain
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ctpr._old_pickles import upgraded_store
 from ctpr._util import counted
 from ctpr.codec import Codec, Result
 from ctpr.encoding.arguments import flatten_given, iterate
@@ -20,7 +21,7 @@ from ctpr.io.sources import PathLike
 from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
 from ctpr.store import npy_file, zarr_store
-from ctpr.store.arrays import Contents, Layout, TensorFile, checked_dtype, read_blocks
+from ctpr.store.arrays import Layout, TensorFile, checked_dtype, read_blocks
 from ctpr.store.filling import Check, Entry, MissError, fill
 from ctpr.store.nearest import as_queries, best_matches
 
@@ -94,20 +95,13 @@ class Store:
         given = codec if isinstance(codec, Codec | None) else Path(codec)
         if isinstance(given, Path) and (given.is_dir() or not npy_file.is_npy(self.path)):
             given = load_codec(given, **components)
+        self.codec: Codec
+        self.file: TensorFile
         if npy_file.is_npy(self.path):
-            contents = npy_file.open_array(self.path, given, components)
+            self.codec, self.file = npy_file.open_array(self.path, given, components)
         else:
-            contents = zarr_store.open_store(
-                self.path, components, given if isinstance(given, Codec) else None
-            )
-        self._hold(contents)
-
-    def _hold(self, contents: Contents) -> None:
-        self.codec = contents.codec
-        self.format = contents.format
-        """The format that the values were read from, if it is known."""
-        self.file = contents.tensors
-        self._count = contents.count
+            assert not isinstance(given, Path)
+            self.codec, self.file = zarr_store.open_store(self.path, given, components)
 
     @classmethod
     def create(
@@ -164,17 +158,34 @@ class Store:
                 raise check.refusal(miss, codec, layout.dtype) from None
         # Not opened by its path, where another writer's tensors may be by now.
         store = cls.__new__(cls)
-        store.path = Path(path)
-        store._hold(Contents(codec, full_name(chosen) if chosen else None, layout.count, file))
+        store.path, store.codec, store.file = Path(path), codec, file
         return store
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The codec and plain data, so that a pickle does not depend on the inner classes."""
+        return {"path": str(self.path), "codec": self.codec, "file": self.file.as_data()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = upgraded_store(state)
+        self.path, self.codec = Path(state["path"]), state["codec"]
+        kind = npy_file.NpyFile if npy_file.is_npy(self.path) else zarr_store.ZarrFile
+        self.file = kind(**state["file"])
+        # The project's folder may have moved. The stamp tells whether this is the same store.
+        if self.file.stamp and not os.path.lexists(self.file.path):
+            self.file.path = resolved(self.path)
+
+    @property
+    def format(self) -> str | None:
+        """The format that the values were read from, if it is known."""
+        return self.file.format
+
     def __len__(self) -> int:
-        return self._count
+        return self.file.count
 
     @property
     def shape(self) -> tuple[int, int, int]:
         """(count, filler_dim, role_dim)."""
-        return self._count, *self.codec.shape
+        return len(self), *self.codec.shape
 
     @property
     def ndim(self) -> int:
@@ -189,7 +200,7 @@ class Store:
     @property
     def chunks(self) -> tuple[int, int, int]:
         """The shape of a block that is cheap to read, which keeps Dask from splitting a tensor."""
-        return Layout(self._count, self.codec.shape, self.dtype.name).chunk, *self.codec.shape
+        return Layout(len(self), self.codec.shape, self.dtype.name).chunk, *self.codec.shape
 
     def __getitem__(self, index: Any) -> Array:
         """The tensor at an index, in the type that it was stored in, or an array of several.
@@ -200,67 +211,51 @@ class Store:
         Raises `IndexError` past the end, and `StoreError` for a damaged chunk, or if the store
         has been replaced since it was opened.
         """
-        if isinstance(index, tuple) and index:
-            return self._within(*index)
-        if isinstance(index, slice):
-            wanted = range(self._count)[index]
-            if wanted.step == 1 and wanted:
-                return self.file.read(wanted.start, wanted.stop)
-            return self._several(wanted)
-        plain: Any = index.tolist() if hasattr(index, "tolist") else index
-        if isinstance(plain, list | range):
-            return self._several(self._numbers(plain))
-        number = self._number(plain)
-        return self.file.read(number, number + 1)[0]
-
-    def _within(self, first: Any, *rest: Any) -> Array:
-        # What stands in for `first` is of its kind, since numpy orders the axes by that.
-        stand_in: Any = first if first is ... else slice(None)
-        tensors = self[slice(None) if first is ... else first]
-        if tensors.ndim < self.ndim:
-            tensors, stand_in = tensors[None], 0
-        elif np.ndim(first):
-            stand_in = np.arange(len(tensors))
-        chosen: Array = tensors[stand_in, *rest]
+        first, *rest = index if isinstance(index, tuple) and index else [index]
+        if first is ...:
+            first, rest = slice(None), [..., *rest]
+        if isinstance(first, slice):
+            return self._read(range(len(self))[first])[:, *rest]
+        # numpy does the rest, on only the tensors that are wanted.
+        numbers = self._numbers(first)
+        places = np.arange(numbers.size).reshape(numbers.shape)
+        chosen: Array = self._read(numbers.ravel().tolist())[places, *rest]
         return chosen
 
-    def _several(self, numbers: Sequence[int]) -> Array:
-        return np.array([self[each] for each in numbers], self.dtype).reshape(-1, *self.codec.shape)
+    def _read(self, numbers: Sequence[int]) -> Array:
+        if not numbers:
+            return self.file.read(0, 0)
+        if isinstance(numbers, range) and numbers.step == 1:
+            return self.file.read(numbers.start, numbers.stop)
+        return np.concatenate([self.file.read(number, number + 1) for number in numbers])
 
-    def _numbers(self, indices: Sequence[Any]) -> list[int]:
-        plain = [each.tolist() if hasattr(each, "tolist") else each for each in indices]
-        if not any(isinstance(each, bool) for each in plain):
-            return [self._number(each) for each in plain]
-        if len(plain) != self._count or not all(isinstance(each, bool) for each in plain):
-            raise OutOfRangeError(
-                f"{self.path} has {counted(self._count, 'tensor')}: a mask needs True or False "
-                f"for each, not {quoted(plain)}"
-            )
-        return [number for number, chosen in enumerate(plain) if chosen]
-
-    def _number(self, index: Any) -> int:
-        try:
-            number = operator.index(index)
-        except TypeError:
+    def _numbers(self, index: Any) -> Array:
+        """The tensors that integers or a mask choose, counted from the first."""
+        plain = index.tolist() if hasattr(index, "tolist") else index
+        numbers = np.asarray(plain)
+        has = f"{self.path} has {counted(len(self), 'tensor')}"
+        # numpy would read a True among integers as 1.
+        if numbers.dtype == bool or (numbers.ndim == 1 and bool in map(type, plain)):
+            if (numbers.dtype, numbers.shape) != (bool, (len(self),)):
+                raise OutOfRangeError(f"{has}: a mask needs True or False for each")
+            return np.flatnonzero(numbers)
+        if numbers.size and numbers.dtype.kind not in "iu":
             raise IndexTypeError(
                 f"a store takes an integer, a slice, or a list of integers, not {quoted(index)}"
-            ) from None
-        if not -self._count <= number < self._count:
-            raise OutOfRangeError(
-                f"{self.path} has {counted(self._count, 'tensor')}, counted from 0: "
-                f"none is number {number}"
             )
-        return number % self._count
+        if (outside := numbers[(numbers < -len(self)) | (numbers >= len(self))]).size:
+            raise OutOfRangeError(f"{has}, counted from 0: none is number {outside[0]}")
+        return np.where(numbers < 0, numbers + len(self), numbers)
 
     def __repr__(self) -> str:
         rows, columns = self.codec.shape
-        return f"<Store {str(self.path)!r}: {counted(self._count, 'tensor')} of {rows}×{columns}>"
+        return f"<Store {str(self.path)!r}: {counted(len(self), 'tensor')} of {rows}×{columns}>"
 
     def __iter__(self) -> Iterator[Array]:
         return chain.from_iterable(self._blocks())
 
     def _blocks(self) -> Iterator[Array]:
-        return read_blocks(self.file, 0, self._count, self.codec.scheme.batch_size)
+        return read_blocks(self.file, 0, len(self), self.codec.scheme.batch_size)
 
     def decode(
         self,

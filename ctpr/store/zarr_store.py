@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 import numpy as np
@@ -16,13 +16,15 @@ from zarr.codecs import BytesCodec, Crc32cCodec
 from zarr.storage import LocalStore
 
 from ctpr import limits
+from ctpr._old_pickles import moved_from
 from ctpr.codec import Codec
 from ctpr.encoding.saving import codec_file
 from ctpr.errors import CtprError, PluginError, StoreError, TensorError, quoted
 from ctpr.interfaces import Array
 from ctpr.io.atomic import refuse_read_only, resolved, staged
-from ctpr.store.arrays import DTYPES, Contents, Layout
-from ctpr.store.stamps import Stamp, replaced
+from ctpr.store.arrays import DTYPES, Layout, TensorFile, stamp_of
+
+__getattr__ = moved_from(__name__)
 
 _ARRAY = "tensors"
 _METADATA = "zarr.json"
@@ -36,34 +38,20 @@ _CHECKED_ATTRIBUTES = ("format_version", "count", "format", "codec", "chunk_chec
 _CHECKED_OF_ARRAY = ("shape", "data_type", "chunk_grid", "chunk_key_encoding", "codecs")
 
 
-@attrs.frozen
-class _Identity:
-    """What a store was when it was opened. Format version 1 has only the stamp."""
-
-    stamp: Stamp
+@attrs.define
+class ZarrFile(TensorFile):
+    # A store has neither of these while it is being written, nor in format version 1.
     checksum: str | None = None
     chunk_checksums: bytes | None = attrs.field(default=None, repr=False)
-
-
-@attrs.define
-class ZarrTensors:
-    path: Path
-    name: str
-    identity: _Identity | None = None
-    """None while the store is being written."""
     _opened: Any = attrs.field(default=None, init=False, eq=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ZarrTensors, (self.path, self.name, self.identity)
+        return ZarrFile, tuple(self.as_data().values())
 
-    def finish(self, folder: Path, identity: _Identity) -> None:
-        """From now on, read the finished store."""
-        self.path, self.identity, self._opened = folder, identity, None
-
-    def _array(self) -> Any:
+    def _array(self, mode: Literal["r", "r+"] = "r") -> Any:
         if self._opened is None:
-            store = LocalStore(self.path, read_only=True)
-            self._opened = zarr.open_array(store, path=_ARRAY, mode="r", zarr_format=3)
+            store = LocalStore(self.path, read_only=mode == "r")
+            self._opened = zarr.open_array(store, path=_ARRAY, mode=mode, zarr_format=3)
         return self._opened
 
     def read(self, start: int, stop: int) -> Array:
@@ -92,8 +80,8 @@ class ZarrTensors:
         # Zarr reads a missing chunk as the fill value.
         if np.isnan(tensors[:, 0, 0]).any():
             raise StoreError(f"{place} is missing")
-        if self.identity and self.identity.chunk_checksums is not None:
-            listed = self.identity.chunk_checksums[index * _CRC_BYTES : (index + 1) * _CRC_BYTES]
+        if self.chunk_checksums is not None:
+            listed = self.chunk_checksums[index * _CRC_BYTES : (index + 1) * _CRC_BYTES]
             if _chunk_checksum(self.path, index) != listed:
                 raise StoreError(
                     f"{place} is not the one that was written there "
@@ -103,15 +91,15 @@ class ZarrTensors:
 
     def _check_not_replaced(self) -> None:
         metadata = self.path / _METADATA
-        if self.identity is None or self.identity.stamp.matches(metadata):
+        if self._is_as_stamped(metadata):
             return
         # Where there is a checksum, a file that was only touched can be told from another.
         with suppress(OSError, *codec_file.MALFORMED):
-            stamp = Stamp.of(metadata)
-            if _json(metadata)["attributes"]["checksum"] == self.identity.checksum:
-                self.identity = attrs.evolve(self.identity, stamp=stamp)
+            stamp = stamp_of(metadata)
+            if _json(metadata)["attributes"]["checksum"] == self.checksum:
+                self.stamp = stamp
                 return
-        raise replaced(self.name) from None
+        raise self._replaced() from None
 
     def write(self, start: int, tensors: Array) -> None:
         # Zarr writes in the background. Leaving this block waits for it, even on Ctrl-C, so that
@@ -120,13 +108,12 @@ class ZarrTensors:
             pool.submit(self._write, start, tensors).result()
 
     def _write(self, start: int, tensors: Array) -> None:
-        if self._opened is None or self._opened.read_only:
-            self._opened = zarr.open_array(LocalStore(self.path), path=_ARRAY, mode="r+")
+        array = self._array("r+")
         # Chunk by chunk, so that a failure leaves no write in flight.
-        chunk = self._opened.chunks[0]
+        chunk = array.chunks[0]
         for first in range(0, len(tensors), chunk):
             part = tensors[first : first + chunk]
-            self._opened[start + first : start + first + len(part)] = part
+            array[start + first : start + first + len(part)] = part
 
 
 def is_store(path: Path) -> bool:
@@ -161,9 +148,8 @@ def _refuse_foreign_files(path: Path) -> None:
 @contextmanager
 def create(
     path: Path, codec: Codec, format: str | None, layout: Layout, overwrite: bool
-) -> Iterator[ZarrTensors]:
+) -> Iterator[ZarrFile]:
     """Yield the array to fill, and later to read. The store appears only if all goes well."""
-    check_target(path)
     limits.check("the number of tensors", layout.count, limits.MAX_STORE_COUNT)
     codec_data = codec_file.to_data(codec.scheme)
     with staged(path, overwrite) as stage:
@@ -178,7 +164,7 @@ def create(
             zarr_format=3,
             dimension_names=("tensor", "filler", "role"),  # which xarray needs
         )
-        tensors = ZarrTensors(stage, str(path))
+        tensors = ZarrFile(stage, str(path), layout.count, layout.shape, format)
         yield tensors
         _check_chunks(stage, layout.count, layout.chunk, str(path))
         indexes = range(-(-layout.count // layout.chunk))
@@ -198,8 +184,9 @@ def create(
         group = {"zarr_format": 3, "node_type": "group", "consolidated_metadata": repeated}
         text = json.dumps(group | {"attributes": attributes}, indent=2)
         (stage / _METADATA).write_text(text, encoding="utf-8")
-        identity = _Identity(Stamp.of(stage / _METADATA), checksum, chunk_checksums)
-        tensors.finish(resolved(path), identity)
+        tensors.path, tensors.stamp = resolved(path), stamp_of(stage / _METADATA)
+        tensors.checksum, tensors.chunk_checksums = checksum, chunk_checksums
+        tensors._opened = None  # it was opened in the stage
         _refuse_foreign_files(path)  # some may have come meanwhile
 
 
@@ -219,14 +206,15 @@ def _checksum(attributes: Any, array: Any) -> str:
     return codec_file.checksum(checked | {key: array.get(key) for key in _CHECKED_OF_ARRAY})
 
 
-def _checked_identity(stamp: Stamp, attributes: Any, array: Any) -> _Identity:
+def _checksums(attributes: Any, array: Any) -> tuple[str | None, bytes | None]:
+    """That of the metadata, once it is found to match, and those of the chunks."""
     if attributes["format_version"] == 1:
         if "chunk_checksums" in attributes or attributes["codec"]["format_version"] != 1:
             raise StoreError("it claims format version 1 but has parts of a later one")
-        return _Identity(stamp)
+        return None, None
     if attributes.get("checksum") != _checksum(attributes, array):
         raise StoreError("its metadata was edited or is damaged (its checksum does not match)")
-    return _Identity(stamp, attributes["checksum"], bytes.fromhex(attributes["chunk_checksums"]))
+    return attributes["checksum"], bytes.fromhex(attributes["chunk_checksums"])
 
 
 def _check_chunks(folder: Path, count: int, chunk: int, name: str) -> None:
@@ -235,7 +223,9 @@ def _check_chunks(folder: Path, count: int, chunk: int, name: str) -> None:
             raise StoreError(f"{name}: the chunk with tensor {index * chunk} is missing")
 
 
-def open_store(path: Path, components: Mapping[str, Any], codec: Codec | None = None) -> Contents:
+def open_store(
+    path: Path, codec: Codec | None, components: Mapping[str, Any]
+) -> tuple[Codec, ZarrFile]:
     """With a `codec`, the saved one is not rebuilt, so its plugins are not needed."""
     name, real = str(path), resolved(path)
     if os.path.isfile(path):  # noqa: PTH113 (this one never raises)
@@ -248,13 +238,13 @@ def open_store(path: Path, components: Mapping[str, Any], codec: Codec | None = 
             f"{name}: {'this is not a ctpr store' if os.path.lexists(path) else 'no such store'}"
         )
     try:
-        stamp = Stamp.of(real / _METADATA)
+        stamp = stamp_of(real / _METADATA)
         attributes = _json(real / _METADATA)["attributes"]
         codec_file.check_version(attributes["format_version"])
         data, count, format = attributes["codec"], attributes["count"], attributes["format"]
         array = _json(real / _ARRAY / _METADATA)
         chunk = _check_array(array, count, data)
-        identity = _checked_identity(stamp, attributes, array)
+        checksums = _checksums(attributes, array)
         if not isinstance(format, str | None):
             raise TypeError("its format is not a name")
     except PluginError:
@@ -273,7 +263,7 @@ def open_store(path: Path, components: Mapping[str, Any], codec: Codec | None = 
             f"{name}: its tensors' shape is {shape}, and the codec needs {codec.shape}"
         )
     _check_chunks(path, count, chunk, name)
-    return Contents(codec, format, count, ZarrTensors(real, name, identity))
+    return codec, ZarrFile(real, name, count, shape, format, stamp, *checksums)
 
 
 def _json(path: Path) -> Any:

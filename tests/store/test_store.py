@@ -213,6 +213,7 @@ def mutated(draw, document):
     return top[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "file", ["codec.json", "store.zarr/zarr.json", "store.zarr/tensors/zarr.json"]
 )
@@ -297,6 +298,9 @@ def test_a_store_is_an_array_to_dask_and_numpy(tmp_path, codec, trees, name):
     at = np.s_
     for index in (at[-1, 2], at[::-2, :3, 1], at[[3, 1], [0, 2]], at[0, :, [1, 2]], at[..., 0]):
         assert np.array_equal(opened[index], whole[index])
+    for index in (np.array([[1, 2], [-1, 0]]), at[np.arange(12) > 8, 1], range(3), at[5:2]):
+        assert np.array_equal(opened[index], whole[index])
+    assert opened[0].flags.writeable
 
 
 @pytest.mark.parametrize("labeler", ["from-left", "from-right"])
