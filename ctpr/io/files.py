@@ -1,26 +1,21 @@
 """Reads values from files, and writes them back."""
 
-import gzip
 import logging
+import os
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO, cast
+from typing import Any, TextIO, TypeGuard, cast
 
-from ctpr.errors import InputError, StructureError, quoted
-from ctpr.interfaces import Format
+from ctpr.errors import InputError, StoreError, StructureError, quoted
+from ctpr.interfaces import Format, Record
 from ctpr.io.atomic import staged
-from ctpr.io.sources import (
-    PathLike,
-    Source,
-    StreamSource,
-    format_for_stream,
-    format_of,
-    list_sources,
-)
-from ctpr.io.streams import check_writable, is_stream, stream_name
-from ctpr.io.text import STANDARD_STREAM, is_compressed
-from ctpr.plugin.registry import resolve
+from ctpr.io.sources import PathLike, format_of, list_sources, named_records
+from ctpr.io.text import STANDARD_STREAM, opener
+from ctpr.plugin.registry import installed, resolve
+
+_BINARY = "it is binary; open it in text mode, or wrap it in io.TextIOWrapper"
 
 
 def read(
@@ -45,23 +40,23 @@ def read(
         InputError: A file cannot be read or, as the iterator reaches it, a record is bad.
         PluginError: The format is unknown.
     """
-    if is_stream(path):
-        if encoding is not None:
-            cause = "an open stream has its encoding already; give encoding= where you open it"
-            raise InputError(cause, path=stream_name(path))
-        return _values([StreamSource(path, format_for_stream(path, format))], skip_bad)
-    return _values(list_sources(path, format, encoding).sources, skip_bad)
+    if not _is_stream(path):
+        sources = list_sources(path, format, encoding).sources
+        return _values(chain.from_iterable(source.records() for source in sources), skip_bad)
+    if encoding is not None:
+        cause = "an open stream has its encoding already; give encoding= where you open it"
+        raise InputError(cause, path=_stream_name(path))
+    return _values(_stream_records(path, _stream_format(path, format)), skip_bad)
 
 
-def _values(sources: Iterable[Source | StreamSource], skip_bad: bool) -> Iterator[Any]:
-    for source in sources:
-        for record in source.records():
-            if not isinstance(record, InputError):
-                yield record.value
-            elif skip_bad:
-                logging.getLogger("ctpr").warning("skipped %s", record)
-            else:
-                raise record
+def _values(records: Iterable[Record | InputError], skip_bad: bool) -> Iterator[Any]:
+    for record in records:
+        if not isinstance(record, InputError):
+            yield record.value
+        elif skip_bad:
+            logging.getLogger("ctpr").warning("skipped %s", record)
+        else:
+            raise record
 
 
 def write(
@@ -90,12 +85,10 @@ def write(
             in_hand = ""
 
     try:
-        if not is_stream(path):
-            _write_file(numbered(), Path(cast("PathLike", path)), format)
+        if _is_stream(path):
+            _write_stream(numbered(), path, _stream_format(path, format))
         else:
-            chosen = format_for_stream(path, format)
-            check_writable(path)
-            chosen.write(numbered(), path)
+            _write_file(numbered(), Path(cast("PathLike", path)), format)
     except UnicodeEncodeError as error:
         culprit = quoted(error.object[error.start : error.end])
         raise StructureError(f"{in_hand}{culprit} cannot be written as {error.encoding}") from None
@@ -106,9 +99,56 @@ def write(
 
 def _write_file(values: Iterable[Any], target: Path, format: str | Format | None) -> None:
     chosen = format_of(target) if format is None else resolve("format", format)
-    opener: Any = gzip.open if is_compressed(target) else open
     if target == STANDARD_STREAM:
         chosen.write(values, sys.stdout)
         return
-    with staged(target) as stage, opener(stage, "wt", encoding="utf-8", newline="\n") as stream:
-        chosen.write(values, stream)
+    with (
+        staged(target) as stage,
+        opener(target)(stage, "wt", encoding="utf-8", newline="\n") as out,
+    ):
+        chosen.write(values, out)
+
+
+def _is_stream(given: object) -> TypeGuard[TextIO]:
+    has_methods = hasattr(given, "read") or hasattr(given, "write")
+    return has_methods and not isinstance(given, os.PathLike)
+
+
+def _stream_name(stream: TextIO) -> str:
+    name = getattr(stream, "name", None)
+    return name if name and isinstance(name, str) else "the stream"
+
+
+def _stream_format(stream: TextIO, format: str | Format | None) -> Format:
+    if format is None:
+        names = ", ".join(sorted({each.name for each in installed().components("format")}))
+        cause = f"an open stream needs a format; choose one with format=: {names}"
+        raise InputError(cause, path=_stream_name(stream))
+    return cast("Format", resolve("format", format))
+
+
+def _stream_records(stream: TextIO, format: Format) -> Iterator[Record | InputError]:
+    name = _stream_name(stream)
+    try:
+        if getattr(stream, "closed", False):
+            raise InputError("it is closed")
+        if not isinstance(stream.read(0), str):
+            raise InputError(_BINARY)
+        yield from named_records(format.read, stream, name)
+    except InputError as error:
+        raise InputError(error.cause, error.line, error.path or name) from None
+    except UnicodeDecodeError as error:
+        cause = f"this is not {error.encoding} text; open it with its own encoding"
+        raise InputError(cause, path=name) from None
+    except (OSError, EOFError) as error:
+        raise InputError(f"it cannot be read ({error})", path=name) from error
+
+
+def _write_stream(values: Iterable[Any], stream: TextIO, format: Format) -> None:
+    try:
+        stream.write("")
+    except TypeError:
+        raise StoreError(f"{_stream_name(stream)}: {_BINARY}") from None
+    except (OSError, ValueError) as error:
+        raise StoreError(f"{_stream_name(stream)}: it cannot be written ({error})") from error
+    format.write(values, stream)

@@ -9,8 +9,7 @@ import attrs
 
 from ctpr.errors import InputError
 from ctpr.interfaces import Format, Record
-from ctpr.io.streams import like_a_file, stream_name
-from ctpr.io.text import STANDARD_STREAM, format_suffix, open_text
+from ctpr.io.text import STANDARD_STREAM, format_suffix, name_of, open_text
 from ctpr.plugin.registry import installed, resolve
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -36,21 +35,10 @@ class Source:
 
     def records(self, read: _Reader | None = None) -> Iterator[Record | InputError]:
         with open_text(self.path, self.name, self.encoding) as stream:
-            yield from _named_records(read or self.format.read, stream, self.name)
+            yield from named_records(read or self.format.read, stream, self.name)
 
 
-@attrs.frozen
-class StreamSource:
-    stream: TextIO
-    format: Format
-
-    def records(self) -> Iterator[Record | InputError]:
-        name = stream_name(self.stream)
-        with like_a_file(self.stream, name) as stream:
-            yield from _named_records(self.format.read, stream, name)
-
-
-def _named_records(read: _Reader, stream: TextIO, name: str) -> Iterator[Record | InputError]:
+def named_records(read: _Reader, stream: TextIO, name: str) -> Iterator[Record | InputError]:
     for record in read(stream):
         if isinstance(record, InputError):
             yield InputError(record.cause, record.line, name)
@@ -74,7 +62,7 @@ def _ask_for_format(cause: str, path: Path, choices: Iterable[Format] = ()) -> I
     installed().check_installed()
     names = sorted({format.name for format in choices or installed().components("format")})
     advice = f"choose one with --format (format= in Python): {', '.join(names)}"
-    return InputError(f"{cause}; {advice}", path=_name(path))
+    return InputError(f"{cause}; {advice}", path=name_of(path))
 
 
 def format_of(path: Path) -> Format:
@@ -83,19 +71,6 @@ def format_of(path: Path) -> Format:
     if len(formats) != 1:
         raise _ask_for_format("its name does not tell its format", path, formats)
     return formats[0]
-
-
-def format_for_stream(stream: TextIO, format: str | Format | None) -> Format:
-    if format is None:
-        names = ", ".join(sorted({each.name for each in installed().components("format")}))
-        cause = f"an open stream needs a format; choose one with format=: {names}"
-        raise InputError(cause, path=stream_name(stream))
-    chosen: Format = resolve("format", format)
-    return chosen
-
-
-def _name(path: Path) -> str:
-    return "standard input" if path == STANDARD_STREAM else str(path)
 
 
 def list_sources(
@@ -117,7 +92,7 @@ def list_sources(
                 files = [path]
         except OSError as error:
             raise InputError(error.strerror or str(error), path=str(error.filename)) from error
-        sources += [Source(f, _name(f), chosen or format_of(f), encoding) for f in files]
+        sources += [Source(f, name_of(f), chosen or format_of(f), encoding) for f in files]
     return Listing(sources, passed_over)
 
 

@@ -24,24 +24,32 @@ class _AssumedUtf8(TextIOWrapper):
     """Text whose encoding the user did not name."""
 
 
-def is_compressed(path: Path) -> bool:
+def _is_compressed(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
+
+
+def opener(path: Path) -> Any:
+    return gzip.open if _is_compressed(path) else open
+
+
+def name_of(path: Path) -> str:
+    """What messages call a file."""
+    return "standard input" if path == STANDARD_STREAM else str(path)
 
 
 def format_suffix(path: Path) -> str:
     """The suffix that names the format: `.mrg` for `A.MRG.gz`."""
-    return (path.with_suffix("") if is_compressed(path) else path).suffix.lower()
+    return (path.with_suffix("") if _is_compressed(path) else path).suffix.lower()
 
 
 @contextmanager
 def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
     """Open a file, which may be gzipped. Faults in reading it become errors that name it."""
-    opener: Any = gzip.open if is_compressed(path) else open
     try:
         if path == STANDARD_STREAM:
             yield sys.stdin.buffer
         else:
-            with opener(path, "rb") as stream:
+            with opener(path)(path, "rb") as stream:
                 yield stream
     except InputError as error:
         raise InputError(error.cause, error.line, error.path or name) from None
@@ -91,13 +99,15 @@ def _refuse_nul(text: str, first_line: int) -> None:
 def numbered_lines(stream: TextIO) -> Iterator[tuple[int, str]]:
     """Lines without their ends, or the byte-order marks that joining files leaves."""
     number = 0
-    while line := stream.readline(limits.MAX_LINE_LENGTH + 1):
-        number += 1
-        if len(line) > limits.MAX_LINE_LENGTH:
+    while text := stream.readline(limits.MAX_LINE_LENGTH + 1):
+        if len(text) > limits.MAX_LINE_LENGTH:
             cause = f"the line is longer than the limit of {limits.MAX_LINE_LENGTH:,} characters"
-            raise InputError(cause, number)
-        _refuse_nul(line, number)
-        yield number, line.rstrip("\r\n").lstrip(BYTE_ORDER_MARK)
+            raise InputError(cause, number + 1)
+        # A stream that the user opened, such as a StringIO, may not end its lines at a CR.
+        for line in text.removesuffix("\n").removesuffix("\r").split("\r"):
+            number += 1
+            _refuse_nul(line, number)
+            yield number, line.lstrip(BYTE_ORDER_MARK)
 
 
 def whole_text(stream: TextIO) -> str:
@@ -107,6 +117,7 @@ def whole_text(stream: TextIO) -> str:
         raise InputError(
             f"the document is longer than the limit of {limits.MAX_LINE_LENGTH:,} characters"
         )
+    text = text.removeprefix(BYTE_ORDER_MARK).replace("\r\n", "\n").replace("\r", "\n")
     _refuse_nul(text, 1)
     return text
 

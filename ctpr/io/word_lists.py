@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ctpr.errors import InputError
-from ctpr.io.text import STANDARD_STREAM, numbered_lines, open_text
+from ctpr.io.text import name_of, numbered_lines, open_text
 
 # Other spaces, such as the no-break one in "10 000", belong to their word.
 _WORD = re.compile(r"[^ \t\r\n\f\v]+")
@@ -24,7 +24,7 @@ def read_word_lists(path: Path, count: int, encoding: str | None = None) -> list
 
     Raises `InputError` if the file cannot be read, or has another number of lines.
     """
-    name = "standard input" if path == STANDARD_STREAM else str(path)
+    name = name_of(path)
     with open_text(path, name, encoding) as stream:
         lines = [WordLine(_WORD.findall(text), at, name) for at, text in numbered_lines(stream)]
     filled = [words for words in lines if words]

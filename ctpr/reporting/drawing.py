@@ -7,7 +7,7 @@ import numpy as np
 
 from ctpr.interfaces import Array
 from ctpr.io.display import printable
-from ctpr.io.layout import MOST_DRAWN, Outline, parents_in, shortened, spread
+from ctpr.io.layout import MOST_DRAWN, Outline, parents_in, placed
 from ctpr.reporting.plotting import COLOURS, figure
 
 _DEEPEST_INDENT = 40
@@ -30,24 +30,18 @@ def text_lines(outline: Outline) -> Iterator[str]:
 
 def draw(outline: Outline, tensor: Array, title: str, path: Path) -> None:
     if len(outline) > MOST_DRAWN:
-        outline, title = outline[:MOST_DRAWN], f"{title} (first {MOST_DRAWN} nodes)"
-    parents = parents_in(outline)
-    texts = [shortened(printable(text)) for _, text in outline]
-    x, width = spread(parents, [len(text) + 2.5 for text in texts])
-    height = max((depth for depth, _ in outline), default=0) + 1
+        title = f"{title} (first {MOST_DRAWN} nodes)"
+    rows, width = placed(outline, gap=2.5)
+    height = max((row.depth for row in rows), default=0) + 1
     inches = float(np.clip(0.085 * width, 3.5, 60)), float(np.clip(0.5 * height + 0.8, 3.6, 40))
-    with figure(path, (inches[0] + 5, inches[1]), 2, width_ratios=(inches[0], 4.2)) as (
-        left,
-        right,
-    ):
-        for row, ((depth, _), parent) in enumerate(zip(outline, parents, strict=True)):
+    with figure(path, (inches[0] + 5, inches[1]), 2, width_ratios=(inches[0], 4.2)) as axes:
+        left, right = axes
+        box = {"facecolor": "white", "edgecolor": "none", "pad": 2}
+        for text, x, depth, parent, is_leaf in rows:
             if parent >= 0:
-                left.plot([x[parent], x[row]], [outline[parent][0], depth], color="0.65", lw=1)
-            colour = "black" if parents[row + 1 : row + 2] == [row] else COLOURS[0]
-            box = {"facecolor": "white", "edgecolor": "none", "pad": 2}
-            left.text(
-                x[row], depth, texts[row], ha="center", va="center", color=colour, bbox=box, size=9
-            )
+                left.plot([rows[parent].x, x], [rows[parent].depth, depth], color="0.65", lw=1)
+            colour = COLOURS[0] if is_leaf else "black"
+            left.text(x, depth, text, ha="center", va="center", color=colour, bbox=box, size=9)
         left.set(xlim=(0, max(width, 1)), ylim=(height - 0.5, -0.5), title=printable(title))
         left.set_axis_off()
         reach = float(np.abs(tensor.astype(np.float64)).max()) or 1.0

@@ -8,12 +8,12 @@ from typing import Any
 from ctpr.errors import CtprError
 from ctpr.io.layout import MOST_DRAWN, Outline, shortened
 from ctpr.io.svg import DOUBT_EDGE, DOUBT_FILL, as_markup, outline_svg
+from ctpr.reporting.drawing import text_lines
 from ctpr.structure import AddressedStructure, Structure, Symbol
 
 # A symbol is marked if it has over one chance in ten of being wrong.
 _SURE = 0.9
 _LONGEST_LINE = 100
-_DEEPEST_INDENT = 40
 
 _SYMBOL_STYLE = "display:inline-block;margin:2px;padding:0 4px;border:1px solid"
 _MARK_STYLE = f"{_SYMBOL_STYLE} {DOUBT_EDGE};background:{DOUBT_FILL};color:black"
@@ -63,17 +63,15 @@ def _outline(structure: Structure | None, value: Any) -> Outline:
 
 
 def _as_text(outline: Outline, value: Any) -> str:
-    lines = [
-        "  " * min(depth, _DEEPEST_INDENT) + as_markup(shortened(text, _LONGEST_LINE))
-        for depth, text in outline[:MOST_DRAWN]
-    ]
+    rows = [(depth, shortened(text, _LONGEST_LINE)) for depth, text in outline[:MOST_DRAWN]]
+    lines = list(text_lines(rows))
     if len(outline) > MOST_DRAWN:
         lines.append(f"… (the first {MOST_DRAWN} rows)")
     if not outline:
         brief = reprlib.Repr()
         brief.maxother = brief.maxstring = _LONGEST_LINE
-        lines = [as_markup(brief.repr(value))]
-    return "<pre>" + "\n".join(lines) + "</pre>"
+        lines = [brief.repr(value)]
+    return "<pre>" + "\n".join(map(as_markup, lines)) + "</pre>"
 
 
 def _symbol_list(labels: Sequence[str], doubts: dict[int, str]) -> str:

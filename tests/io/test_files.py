@@ -1,8 +1,10 @@
 import gzip
+import io
 
 import pytest
 
 import ctpr
+from ctpr.io.sources import format_of
 from ctpr_plugins.trees import Tree
 
 SAMPLES = {
@@ -120,3 +122,52 @@ def test_a_failed_write_harms_nothing(save, tmp_path):
 def test_writing_gzip(trees, tmp_path):
     ctpr.write(trees, tmp_path / "new" / "a.mrg.gz")
     assert gzip.decompress((tmp_path / "new" / "a.mrg.gz").read_bytes()).startswith(b"(S (NP-SBJ")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("format", "text"),
+    [("ptb", "(A\n日本)\n" * 1500), ("tokens", "a b\n\nc\n"), ("json", '{"a":\n1}')],
+    ids=["ptb", "tokens", "json"],
+)
+def test_a_stream_reads_as_a_clean_file_does(tmp_path, format, text, end):
+    (tmp_path / "clean").write_text(text, encoding="utf-8")
+    stream = io.StringIO("\ufeff" + text.replace("\n", end))
+    values = list(ctpr.read(stream, format))
+    assert values == list(ctpr.read(tmp_path / "clean", format))
+    written = io.StringIO()
+    ctpr.write(values, written, format)
+    assert list(ctpr.read(io.StringIO(written.getvalue()), format)) == values
+    assert not stream.closed
+
+
+def test_slips_with_streams_are_named():
+    closed = io.StringIO()
+    closed.close()
+    for stream, format, cause in [
+        (io.StringIO(), None, "needs a format"),
+        (io.BytesIO(), "ptb", "text mode"),
+        (closed, "ptb", "closed"),
+    ]:
+        with pytest.raises(ctpr.CtprError, match=cause):
+            list(ctpr.read(stream, format))
+        with pytest.raises(ctpr.CtprError, match=cause):
+            ctpr.write([Tree("S", ["x"])], stream, format)
+    with pytest.raises(ctpr.InputError, match="the stream, line 2"):
+        list(ctpr.read(io.StringIO("(A b)\n(A"), "ptb"))
+    with pytest.raises(ctpr.InputError, match="not utf-8"):
+        list(ctpr.read(io.TextIOWrapper(io.BytesIO(b"(A \xff)"), "utf-8"), "ptb"))
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("way", WAYS)
+def test_streams_as_people_save_them(save, tmp_path, name, way):
+    path = save(name, SAMPLES[name])
+    stream = io.StringIO(WAYS[way](SAMPLES[name]))
+    assert written(stream, tmp_path, name, format=format_of(path)) == written(path, tmp_path, name)
+
+
+def test_a_stream_is_read_lazily():
+    stream = io.StringIO("(S x)\n" * 10_000)
+    assert next(ctpr.read(stream, "ptb")) == Tree("S", ["x"])
+    assert stream.tell() < 100

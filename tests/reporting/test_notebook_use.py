@@ -1,4 +1,4 @@
-"""Streams, single trees and pictures, as a notebook uses them."""
+"""Single trees and pictures, as a notebook uses them."""
 
 import io
 import pickle
@@ -13,47 +13,12 @@ import pytest
 
 import ctpr
 from ctpr.decoding.results import Result
-from ctpr.errors import CtprError, InputError, StructureError
+from ctpr.errors import InputError, StructureError
 from ctpr_plugins.trees import Tree
 
 TEXT = "(S (NP rain) (VP fell))"
 TREE = Tree("S", [Tree("NP", ["rain"]), Tree("VP", ["fell"])])
 SVG = "{http://www.w3.org/2000/svg}"
-
-
-@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    ("format", "text"),
-    [("ptb", "(A\n日本)\n" * 1500), ("tokens", "a b\n\nc\n"), ("json", '{"a":\n1}')],
-    ids=["ptb", "tokens", "json"],
-)
-def test_a_stream_reads_as_a_clean_file_does(tmp_path, format, text, end):
-    (tmp_path / "clean").write_text(text, encoding="utf-8")
-    stream = io.StringIO("\ufeff" + text.replace("\n", end))
-    values = list(ctpr.read(stream, format))
-    assert values == list(ctpr.read(tmp_path / "clean", format))
-    written = io.StringIO()
-    ctpr.write(values, written, format)
-    assert list(ctpr.read(io.StringIO(written.getvalue()), format)) == values
-    assert not stream.closed
-
-
-def test_slips_with_streams_are_named():
-    closed = io.StringIO()
-    closed.close()
-    for stream, format, cause in [
-        (io.StringIO(), None, "needs a format"),
-        (io.BytesIO(), "ptb", "text mode"),
-        (closed, "ptb", "closed"),
-    ]:
-        with pytest.raises(CtprError, match=cause):
-            list(ctpr.read(stream, format))
-        with pytest.raises(CtprError, match=cause):
-            ctpr.write([TREE], stream, format)
-    with pytest.raises(InputError, match="the stream, line 2"):
-        list(ctpr.read(io.StringIO("(A b)\n(A"), "ptb"))
-    with pytest.raises(InputError, match="not utf-8"):
-        list(ctpr.read(io.TextIOWrapper(io.BytesIO(b"(A \xff)"), "utf-8"), "ptb"))
 
 
 def test_fromstring_takes_exactly_one_tree():
