@@ -2,6 +2,7 @@
 
 import math
 import random
+import string
 import time
 
 import numpy as np
@@ -99,6 +100,42 @@ def calls(chance, count, verified):
             round_trips(f"calls of {size} arguments, {structure}", codec, values[500:], verified)
 
 
+def word(chance):
+    return "".join(chance.choices(string.ascii_lowercase, k=chance.randint(3, 9)))
+
+
+def outline(chance):
+    ring = [[round(chance.uniform(10, 90), 6) for _ in range(2)] for _ in range(145)]
+    return {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}}
+
+
+def configuration(chance):
+    def options():
+        return {word(chance): chance.choice([True, None, word(chance), [1.5]]) for _ in range(20)}
+
+    return {word(chance): {"options": options()} for _ in range(11)}
+
+
+LARGE = {  # each makes a record of about 2,500 bindings
+    "GeoJSON": outline,
+    "an embedding": lambda chance: {"id": 7, "v": [chance.gauss(0, 1) for _ in range(150)]},
+    "unseen text": lambda chance: {"text": " ".join(word(chance) for _ in range(355))},
+    "nested flags": lambda chance: {
+        "a": {"b": {f"k{number}": chance.random() < 0.5 for number in range(1240)}}
+    },
+    "a nested configuration": configuration,
+}
+
+
+def capacity(chance, count, verified):
+    """Each codec is fitted on one other record of the kind, and spells what that one lacks."""
+    for name, make in LARGE.items():
+        codec = ctpr.Codec.fit([make(chance)], "record", open_vocabulary=True)
+        values = [make(chance) for _ in range(count + 1)]
+        sizes = [len(codec.codebook().number(list(codec.structure.flatten(v)))[0]) for v in values]
+        round_trips(f"{name}, {min(sizes):,}-{max(sizes):,} bindings", codec, values, verified)
+
+
 def sets(chance, count, verified):
     labels = [f"label{number}" for number in range(40_000)]
     codec, in_order = ctpr.Codec.fit([labels], "set"), ctpr.Codec.fit([labels], "sequence")
@@ -127,3 +164,4 @@ def report(scaled, verified):
     sets(chance, scaled(100), verified)
     one_key_removed(chance, scaled(500))
     regression(chance, max(scaled(2000), 20))
+    capacity(random.Random(0), scaled(5), verified)
