@@ -1,10 +1,11 @@
 """The one way down the positions: read a level, and follow the marks that were read there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ctpr import limits
+from ctpr.encoding.codebook import Codebook
 from ctpr.encoding.positions import ROOT, PositionTable
 from ctpr.interfaces import Array
 
@@ -32,7 +33,21 @@ class Frontier:
         return len(self.positions) > 0 and self._table.text_length <= self._text_limit
 
 
+def factors(book: Codebook, positions: Array) -> tuple[Array | None, Array]:
+    """For a binder of outer products: any signs that it gives each filler, and each role's axis."""
+    binder = book.scheme.outer_binder
+    assert binder is not None
+    return binder.factors(book.positions.roles(positions), book.scheme.role_dim)
+
+
+def by_owner(parts: Sequence[tuple[Array, ...]]) -> list[Array]:
+    """In a walk of many tensors at once: join tables whose first column says whose each row is."""
+    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    order = np.argsort(columns[0], kind="stable")
+    return [column[order] for column in columns]
+
+
 def spans(owners: Array) -> Iterator[tuple[int, slice]]:
-    """In a walk of many tensors at once: each tensor that has rows, and those rows."""
+    """Each owner that has rows in such a table, and those rows."""
     starts = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist()]
     return zip(owners[starts].tolist(), map(slice, starts, [*starts[1:], None]), strict=True)

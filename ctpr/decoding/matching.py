@@ -60,9 +60,8 @@ class Tier:
     @lazy
     def log_weight(self) -> float:
         """The tier's log prior, raised for seen symbols: they are worth a look at long odds."""
-        return float(np.log(np.exp(self.log_prior).sum())) + (
-            _LONG_ODDS if self.signs is None else 0
-        )
+        raised = _LONG_ODDS if self.signs is None else 0
+        return float(np.log(np.exp(self.log_prior).sum())) + raised
 
     @lazy
     def squares(self) -> Array:
@@ -78,28 +77,24 @@ class Tier:
 
 
 class Matcher:
+    """One codec's symbols, in tiers and by key. Each table is built when it is first needed."""
+
     def __init__(self, table: FillerTable) -> None:
         self._table = table
-        self.length = table.length
         self._marked: dict[tuple[int, int], tuple[Array, Array, int]] = {}
-
-    def fillers(self, symbols: Array) -> Array:
-        return self._table.fillers(symbols)
 
     @lazy
     def _seen(self) -> Tier:
         """Every seen symbol, commonest first."""
         symbols, _ = self._table.seen
-        return Tier(symbols, self.fillers(symbols), self.log_prior[symbols])
+        return Tier(symbols, self._table.fillers(symbols), self.log_prior[symbols])
 
     @lazy
     def log_prior(self) -> Array:
         """Of every symbol, by number."""
-        count = len(self._table.labels)
-        log_prior = np.full(
-            count << self._table.mark_count, np.log(_UNSEEN_SHARE / count), np.float32
-        )
-        symbols, counts = self._table.seen
+        labels, (symbols, counts) = len(self._table.labels), self._table.seen
+        log_unseen = np.log(_UNSEEN_SHARE / labels)
+        log_prior = np.full(labels << self._table.mark_count, log_unseen, np.float32)
         log_prior[symbols] = np.log((counts + 0.5) / (counts + 0.5).sum())
         return frozen(log_prior)
 
@@ -143,7 +138,7 @@ class Matcher:
         """How near a filler comes to its nearest neighbour, judged from a spread of them."""
         seen = self._table.seen[0]
         symbols = seen[:: len(seen) // 32 + 1]
-        fillers, nearest = self.fillers(symbols), -1.0
+        fillers, nearest = self._table.fillers(symbols), -1.0
         for tier in self.unseen_tiers:
             for rows, cosines in tier.products(fillers):
                 cosines[symbols[rows, None] == tier.symbols] = -1
@@ -212,7 +207,7 @@ class Matcher:
             best = np.full(len(scaled), -np.inf, np.float32)
         else:
             symbols, log_prior = incumbents.copy(), self.log_prior[incumbents]
-            best = np.vecdot(scaled, self.fillers(incumbents)) + log_prior
+            best = np.vecdot(scaled, self._table.fillers(incumbents)) + log_prior
         typical = log_unscored_mean(np.sqrt(np.vecdot(scaled, scaled)), self._table)
         for tier in tiers[:first]:
             doubtful = np.flatnonzero(typical + tier.log_weight > best)

@@ -51,6 +51,7 @@ def test_a_label_works_with_marks_it_was_never_seen_with(codec, decoder):
     assert result.value == tree
 
 
+@pytest.mark.slow
 @given(testing.values("tree"), st.integers(2, 24), st.integers(6, 48))
 def test_auto_is_exact_wherever_breadth_first_is(tree, filler_dim, role_dim):
     codec = ctpr.Codec.fit([tree], filler_dim=filler_dim, role_dim=role_dim)

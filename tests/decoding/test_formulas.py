@@ -9,8 +9,8 @@ from scipy.special import hyp0f1, logsumexp
 
 import ctpr
 from ctpr.decoding.matching import log_sphere_mean
-from ctpr.decoding.methods.prediction.readings import Readings
-from ctpr.decoding.methods.soft.unbinding import Unbinder
+from ctpr.decoding.methods.prediction.decoder import Readings
+from ctpr.decoding.methods.soft.rounds import Unbinder
 from ctpr.decoding.methods.solve import _System
 from ctpr.decoding.model.confidence import Votes, tempered
 from ctpr.decoding.search import Search, Tables

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import ctpr
 from ctpr.decoding.matching import Matcher
-from ctpr.decoding.methods.soft import Soft
+from ctpr.decoding.methods.soft.decoder import Soft
 from ctpr.errors import TensorError
 from ctpr_plugins.trees import Tree
 

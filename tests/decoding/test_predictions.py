@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import ctpr
 from ctpr import testing
-from ctpr.decoding.methods.soft import Soft
-from ctpr.decoding.model.messages import PositionTree, pass_down, pass_up
+from ctpr.decoding.methods.soft.decoder import Soft
+from ctpr.decoding.model.grammar import PositionTree, pass_down, pass_up
 from ctpr.errors import StructureError
 from ctpr_plugins.paths import CHILD, NestedStructure
 from ctpr_plugins.trees import Tree
@@ -51,6 +51,35 @@ def test_a_close_fit_outweighs_the_counts(codec):
     odd = Tree("ferry", ["S", Tree("dawn", ["NP"])])
     nearly = codec.encode(odd) + 0.1 * np.outer(codec.filler("NP", 3), codec.role((0,)))
     assert codec.decode(nearly).value == odd
+
+
+def sentence(random):
+    def phrase():
+        noun = Tree("N", [f"w{random.integers(3000) if random.random() < 0.6 else 0}"])
+        return Tree("NP", [Tree("D", ["the"]), noun])
+
+    verb = Tree("VP", [Tree("V", ["saw"]), phrase(), Tree("PP", [Tree("P", ["in"]), phrase()])])
+    return Tree("S", [phrase(), verb, Tree(".", ["."])])
+
+
+def mirrored(tree):
+    return tree if isinstance(tree, str) else Tree(tree.label, map(mirrored, tree.children[::-1]))
+
+
+@pytest.fixture(scope="module")
+def bank():
+    random = np.random.default_rng(0)
+    trees = [sentence(random) for _ in range(2000)]
+    return ctpr.Codec.fit(trees), trees
+
+
+@pytest.mark.parametrize("change", [lambda tree: tree, mirrored])
+@pytest.mark.parametrize("damage", [0, 0.1])
+def test_clear_votes_bring_back_rare_words_and_unseen_pairs(bank, change, damage):
+    codec, trees = bank
+    wanted = [change(tree) for tree in trees[-10:]]
+    tensors = codec.encode_batch(wanted) + damage * codec.encode_batch(trees[:10])
+    assert [result.value for result in codec.decode_batch(tensors, "prediction")] == wanted
 
 
 def test_a_label_may_gain_a_free_mark():

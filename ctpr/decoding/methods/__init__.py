@@ -2,8 +2,8 @@
 
 from ctpr.decoding.methods.auto import Auto
 from ctpr.decoding.methods.greedy import BreadthFirst, Feedback
-from ctpr.decoding.methods.prediction import Prediction
-from ctpr.decoding.methods.soft import Soft
+from ctpr.decoding.methods.prediction.decoder import Prediction
+from ctpr.decoding.methods.soft.decoder import Soft
 from ctpr.interfaces import Decoder
 from ctpr.plugin.hookspecs import hookimpl
 

@@ -17,8 +17,8 @@ import attrs
 import numpy as np
 
 from ctpr.decoding.budget import STEP_WORK, Budget
-from ctpr.decoding.frontier import Frontier, spans
-from ctpr.decoding.matching import MIN_NOISE, SMALL_TIER, Matcher, Tier
+from ctpr.decoding.frontier import Frontier, by_owner, spans
+from ctpr.decoding.matching import MIN_NOISE, SMALL_TIER, Tier
 from ctpr.decoding.search import Guess, Search
 from ctpr.encoding.positions import ROOT
 from ctpr.interfaces import Array
@@ -72,7 +72,7 @@ class Size(NamedTuple):
         return cls(scale, int(min(_FEW_NODES + nodes, search.codebook.max_bindings)))
 
 
-class Findings(NamedTuple):
+class _Findings(NamedTuple):
     """The positions that a walk visited in one tensor."""
 
     positions: Array
@@ -83,12 +83,11 @@ class Findings(NamedTuple):
 
 def estimate_sizes(searches: Sequence[Search]) -> list[Size]:
     """Judge each tensor's scale from how strongly its first few symbols are bound."""
-    matcher = searches[0].tables.matcher
     # At the true scale, the root unbinds to about unit length, plus what intrudes.
     roots = [float(np.linalg.norm(search.unbind([ROOT]))) for search in searches]
     probes = [Size(max(length, MIN_NOISE), _FEW_NODES) for length in roots]
     budgets = [search.budget(_SHARE / 4) for search in searches]
-    findings, sizes = walk(searches, probes, budgets, matcher, matcher.seen_tiers), []
+    findings, sizes = _walk(searches, probes, budgets, searches[0].tables.matcher.seen_tiers), []
     for search, probe, found in zip(searches, probes, findings, strict=True):
         scale = probe.scale * max(float(np.median(found.strengths)), MIN_NOISE)
         unscaled = Size(1.0, Size.given_scale(search, min(scale, 1.0)).most_nodes)
@@ -100,22 +99,17 @@ def estimate_sizes(searches: Sequence[Search]) -> list[Size]:
 def _propose_walks(
     searches: Sequence[Search], sizes: list[Size], budgets: list[Budget], tiers: list[Tier]
 ) -> list[Guess]:
-    findings = walk(searches, sizes, budgets, searches[0].tables.matcher, tiers)
     return [
         search.propose(dict(zip(found.positions.tolist(), found.symbols.tolist(), strict=True)))
-        for search, found in zip(searches, findings, strict=True)
+        for search, found in zip(searches, _walk(searches, sizes, budgets, tiers), strict=True)
     ]
 
 
-def walk(
-    searches: Sequence[Search],
-    sizes: Sequence[Size],
-    budgets: Sequence[Budget],
-    matcher: Matcher,
-    tiers: Sequence[Tier],
-) -> list[Findings]:
+def _walk(
+    searches: Sequence[Search], sizes: list[Size], budgets: list[Budget], tiers: list[Tier]
+) -> list[_Findings]:
     """In many tensors at once: unbind a level, take the likeliest symbols, and follow the marks."""
-    book, count = searches[0].codebook, len(searches)
+    book, matcher, count = searches[0].codebook, searches[0].tables.matcher, len(searches)
     scales, room = map(np.array, zip(*sizes, strict=True))
     # Until something is cancelled, all the other bindings intrude, unless roles are orthogonal.
     energies = np.array([search.energy for search in searches]) / scales**2
@@ -134,7 +128,7 @@ def walk(
             unbound = [book.unbind(searches[at].tensor, roles[rows]) for at, rows in spans(owners)]
             scaled, first = np.concatenate(unbound) * precision[owners, None], small_tiers
         else:
-            (owners, frontier.positions, scaled), first, waiting = _by_owner(waiting), None, []
+            (owners, frontier.positions, scaled), first, waiting = by_owner(waiting), None, []
         symbols, scores, doubtful, work = matcher.likeliest(scaled, tiers, first)
         work_left -= np.bincount(owners, work + book.scheme.size + STEP_WORK, count)
         if doubtful.any():
@@ -147,15 +141,8 @@ def walk(
         owners = owners[frontier.openers]
     for budget, left in zip(budgets, work_left.tolist(), strict=True):
         budget.spend(budget.left - left)
-    owners, *found = _by_owner(decided)
-    return [Findings(*(column[rows] for column in found)) for _, rows in spans(owners)]
-
-
-def _by_owner(parts: Sequence[tuple[Array, ...]]) -> list[Array]:
-    """Join tables whose first column is the owner, and sort them by it."""
-    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
-    order = np.argsort(columns[0], kind="stable")
-    return [column[order] for column in columns]
+    owners, *found = by_owner(decided)
+    return [_Findings(*(column[rows] for column in found)) for _, rows in spans(owners)]
 
 
 def refine(search: Search, guess: Guess, size: Size, budget: Budget) -> None:

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from ctpr.decoding.frontier import Frontier
+from ctpr.decoding.frontier import Frontier, factors
 from ctpr.decoding.leftovers import BEYOND_CHANCE
 from ctpr.decoding.methods.greedy import estimate_sizes
 from ctpr.decoding.search import Search
@@ -24,16 +24,16 @@ _DAMAGE = 0.01  # the energy at one position of a tenth of another tensor, which
 
 def needs_more_cancelling(search: Search) -> bool:
     """False if no intrusion is left to cancel, or if intrusion cannot explain the readings."""
-    book, binder, guess = search.codebook, search.codebook.scheme.outer_binder, search.best
+    book, guess = search.codebook, search.best
     assert guess is not None
+    if book.scheme.outer_binder is None:
+        return search.leftover.intrudes
     n, frontier = book.scheme.role_dim, Frontier(book.positions)
     positions: list[int] = []
     while frontier and len(positions) < _PROBES:
         positions += frontier.positions.tolist()
         frontier.follow(np.full(len(frontier.positions), book.symbols.mark_mask))
-    if binder is None:
-        return search.leftover.intrudes
-    signs, axes = binder.factors(book.positions.roles(positions[: min(_PROBES, n // 4)]), n)
+    signs, axes = factors(book, np.array(positions, np.intp)[: min(_PROBES, n // 4)])
     # Both tests take it that a role is no more like its neighbours than a random one is.
     if len(axes) < 2 or np.abs(np.triu(axes @ axes.T, 1)).max() > BEYOND_CHANCE / math.sqrt(n):
         return True

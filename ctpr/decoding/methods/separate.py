@@ -11,11 +11,13 @@ each other in every reading. But the tensor has only three symbols, and their ma
 Shapes: k positions, s symbols, b marks, n columns in the tensor.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.linalg import eigh, lstsq
 
 from ctpr.decoding.budget import STEP_WORK, Budget
-from ctpr.decoding.frontier import Frontier
+from ctpr.decoding.frontier import Frontier, factors
 from ctpr.decoding.search import Search
 from ctpr.decoding.verify.verification import FLOAT16_ERROR
 from ctpr.interfaces import Array
@@ -32,12 +34,15 @@ def separate(search: Search) -> None:
         return
     sums = lstsq(search.fillers(symbols).T, search.tensor)[0]  # (s, n)
     counts = np.maximum(np.vecdot(sums, sums), 1)
+    bits = 1 << np.arange(book.symbols.mark_count)
+    has_mark = (search.marks(symbols)[:, None] & bits > 0).astype(np.float32)  # (s, b)
     chosen: dict[int, int] = {}
     left, lowest, stalled = sums, np.inf, 0
     while budget and stalled < 3 and not search.solved:
-        chosen = _likeliest(search, symbols, left, chosen, counts, budget)
+        levels = _plausible_levels(search, has_mark, left, chosen, counts, budget)
+        chosen = _likeliest(levels, has_mark) or {search.root: 0}
         search.propose({position: int(symbols[row]) for position, row in chosen.items()})
-        axes = _axes(search, np.array(list(chosen)))
+        _, axes = factors(book, np.array(list(chosen)))
         left = sums - np.eye(len(symbols), dtype=np.float32)[:, list(chosen.values())] @ axes
         energy = float(np.vdot(left, left))
         lowest, stalled = (energy, 0) if energy < lowest - 1 / 2 else (lowest, stalled + 1)
@@ -60,24 +65,33 @@ def _symbols_in(search: Search) -> Array:
     return symbols if energies[symbols].max() < 0.01 * _SPARE_ROWS / table.length else none
 
 
-def _likeliest(
-    search: Search, symbols: Array, left: Array, old: dict[int, int], counts: Array, budget: Budget
-) -> dict[int, int]:
-    """For each position, the row of its symbol. `left` is what the `old` choice leaves."""
-    bits = 1 << np.arange(search.codebook.symbols.mark_count)
-    has_mark = (search.marks(symbols)[:, None] & bits > 0).astype(np.float32)  # (s, b)
+class _Level(NamedTuple):
+    """A `Frontier`'s columns, and the odds (k, s) of each symbol against an empty position."""
+
+    positions: Array
+    openers: Array
+    bits: Array
+    log_odds: Array
+
+
+def _plausible_levels(
+    search: Search, has_mark: Array, left: Array, old: dict[int, int], counts: Array, budget: Budget
+) -> list[_Level]:
+    """Follow every mark that is plausible, since the next position will show if it was wrong.
+
+    `left` (s, n) is what the `old` choice leaves of the sums of roles.
+    """
     noise = np.maximum(np.vecdot(left, left) / left.shape[1], 1 / (2 * _SURE))
-    log_prior = np.log(counts / counts.sum())
+    log_prior, bits = np.log(counts / counts.sum()), 1 << np.arange(has_mark.shape[1])
     frontier, scores, levels = Frontier(search.codebook.positions), np.zeros(1), []
     room = _SURE * min(counts.sum(), left.shape[1])  # a scaled tensor has any counts
-    # Down: follow every mark that is plausible, since the next position will show if it was wrong.
     while frontier and budget and room > 0:
-        readings = _axes(search, frontier.positions) @ left.T
+        readings = factors(search.codebook, frontier.positions)[1] @ left.T
         for row, position in enumerate(frontier.positions.tolist()):
             if position in old:
                 readings[row, old[position]] += 1
-        log_odds = (np.clip(readings, -1, 2) - 1 / 2) / noise + log_prior  # against an empty one
-        levels.append((frontier.positions, frontier.openers, frontier.bits, log_odds))
+        log_odds = (np.clip(readings, -1, 2) - 1 / 2) / noise + log_prior
+        levels.append(_Level(frontier.positions, frontier.openers, frontier.bits, log_odds))
         odds = np.exp(log_odds.astype(np.float64))
         chances = odds @ has_mark / np.maximum(odds.sum(axis=1, keepdims=True), 1)
         behind = scores[:, None] + np.log(chances + 1e-30)
@@ -85,24 +99,24 @@ def _likeliest(
         scores, room = behind[frontier.openers, frontier.bits], room - len(readings)
         scores -= scores.max(initial=-_SURE)
         budget.spend(STEP_WORK + len(readings) * left.size)
+    return levels
+
+
+def _likeliest(levels: list[_Level], has_mark: Array) -> dict[int, int]:
+    """For each position of the best tree in these levels, the row of its symbol."""
     # Up: a symbol is worth its own odds, and the best that can stand where its marks lead.
-    worth, openers, opened_by, picks = np.empty(0), *np.empty((2, 0), np.intp), []
-    for positions, above, by, log_odds in reversed(levels):
-        opened = np.full((len(positions), len(bits)), -2.0 * _SURE)
-        opened[openers, opened_by] = worth
-        totals = log_odds + opened @ has_mark.T
-        picks.append((positions, above, by, totals.argmax(axis=1)))
-        worth, openers, opened_by = totals.max(axis=1), above, by
+    worth, (openers, bits), picks = np.empty(0), np.empty((2, 0), np.intp), []
+    for level in reversed(levels):
+        opened = np.full((len(level.positions), has_mark.shape[1]), -2.0 * _SURE)
+        opened[openers, bits] = worth
+        totals = level.log_odds + opened @ has_mark.T
+        picks.append(totals.argmax(axis=1))
+        worth, openers, bits = totals.max(axis=1), level.openers, level.bits
+    # Down: keep the positions that the marks of those symbols reach.
     chosen: dict[int, int] = {}
-    reached = np.ones((1, len(bits)), bool)
-    for positions, above, by, best in reversed(picks):
-        exists = reached[above, by]
-        chosen.update(zip(positions[exists].tolist(), best[exists].tolist(), strict=True))
+    reached = np.ones((1, has_mark.shape[1]), bool)
+    for level, best in zip(levels, reversed(picks), strict=True):
+        exists = reached[level.openers, level.bits]
+        chosen.update(zip(level.positions[exists].tolist(), best[exists].tolist(), strict=True))
         reached = (has_mark[best] > 0) & exists[:, None]
-    return chosen or {search.root: 0}
-
-
-def _axes(search: Search, positions: Array) -> Array:
-    book, binder = search.codebook, search.codebook.scheme.outer_binder
-    assert binder is not None
-    return binder.factors(book.positions.roles(positions), book.scheme.role_dim)[1]
+    return chosen

@@ -4,17 +4,20 @@ A symbol's score is u·f / noise, and a class's likelihood is the mean of exp(sc
 symbols. A tail of rare symbols is first given the mean over all directions, and is scanned only
 where it then has a fair chance.
 
+The noise is white, but for crowding: repeats of one symbol intrude in step, along its filler.
+
 Shapes: k vectors, c classes, t tails, d numbers in a filler.
 """
 
 from itertools import chain, repeat
+from typing import NamedTuple
 
 import numpy as np
 
 from ctpr.decoding.budget import STEP_WORK
 from ctpr.decoding.matching import Tier, log_sphere_mean, log_unscored_mean
-from ctpr.decoding.model.crowding import Crowding
 from ctpr.decoding.model.lexicon import LEAST_LIKELIHOOD, Lexicon, softmax_parts
+from ctpr.encoding.codebook import Codebook
 from ctpr.interfaces import Array
 
 NO_FIND = -1
@@ -24,6 +27,69 @@ _WORTH_A_SCAN = 0.2, 0.05, 0.02  # chances, in turn: a find in one tail rules ou
 _ENOUGH_TO_AVERAGE = np.log(30)  # symbols that share a tail's chance, so the mean is near enough
 _EXP_WORK = 60  # an exponential and the passes around it, in multiplications
 _LOG_RANGE = 60  # within which exp suits float32
+
+_EDGE_MARGIN = 1.1  # a finite matrix of white noise overshoots the edge by a little
+_DOMINANT = 0.33  # of the energy; the commonest symbol of a varied value has half that or less
+_CROWDER = 0.5  # a filler with more of its length in the crowded directions is their cause
+_FEW_NOVEL = 2048  # a longer tail of novel symbols is not searched for such a filler
+_ROUNDING = 1e-9  # a mean variance below this is only rounding, with nothing to whiten
+_LEAST_WHITE_SHARE = 0.5  # of the mean variance, so that no direction is trusted without limit
+_DIMS = range(16, 601)  # with fewer it gains nothing, and with more it costs too much
+
+
+class Crowding(NamedTuple):
+    """The few directions in filler space where the residual is too strong to be white noise."""
+
+    directions: Array
+    """(d, few), orthonormal."""
+    discounts: Array
+    """(few,): how much of the evidence along each direction to set aside, from 0 to 1."""
+    white_share: float
+    """The noise in the other directions, relative to the mean."""
+    tail_shortfalls: Array
+    """For each of the lexicon's tails, the `shortfall` to expect before it is scanned."""
+
+    def whitened(self, unbound: Array) -> Array:
+        return unbound - (unbound @ self.directions * self.discounts) @ self.directions.T
+
+    def shortfall(self, fillers: Array, signs: Array | None = None) -> Array:
+        """The squared length that each filler, times any signs, loses by whitening."""
+        directions = self.directions if signs is None else self.directions * signs[:, None]
+        return np.square(fillers @ directions) @ self.discounts
+
+
+def is_dominated(book: Codebook, tensor: Array) -> bool:
+    """Whether one direction of the fillers has much of the energy, as pretrained ones always do."""
+    if len(tensor) not in _DIMS or not book.scheme.rows_are_independent:
+        return False
+    if book.symbols.pretrained:
+        return True
+    variances = np.linalg.eigvalsh(tensor @ tensor.T)
+    return bool(variances[-1] > _DOMINANT * variances.sum())
+
+
+def find_crowding(book: Codebook, lexicon: Lexicon, residual: Array) -> Crowding | None:
+    """None if the residual is white enough, or the binder is one that whitening does not suit."""
+    d, n = residual.shape
+    if d not in _DIMS or not book.scheme.rows_are_independent:
+        return None
+    variances, directions = np.linalg.eigh(residual @ residual.T)
+    mean = float(variances.mean())
+    # White noise stays below the edge of the Marchenko-Pastur law.
+    crowded = variances > _EDGE_MARGIN * (1 + np.sqrt(d / n)) ** 2 * mean
+    if not crowded.any() or mean < _ROUNDING:
+        return None
+    floor = max(float(variances[~crowded].mean()), _LEAST_WHITE_SHARE * mean)
+    discounts = 1 - floor / variances[crowded]
+    usual = np.full(len(lexicon.tails), discounts.sum() / d, np.float32)
+    crowding = Crowding(directions[:, crowded], discounts, floor / mean, usual)
+    for index, tail in enumerate(lexicon.tails):
+        if lexicon.table.pretrained:
+            usual[index] = 1  # these crowd together, so only the hard bound holds
+        elif tail.signs is None or len(tail.symbols) <= _FEW_NOVEL:
+            most = crowding.shortfall(tail.fillers, tail.signs).max()
+            usual[index] = most if most > _CROWDER else usual[index]
+    return crowding
 
 
 class Evidence:
@@ -114,38 +180,32 @@ class Evidence:
     def _scan(self, index: int, rows: Array) -> None:
         tail = self._lexicon.tails[index]
         for block, scores in tail.products(self._scaled[rows]):
-            scores = self._completed(scores, tail, rows[block])
-            columns, top, weights = softmax_parts(scores)
-            better = top > self._find_scores[rows[block]]
-            self.finds[rows[block][better]] = tail.symbols[columns[better]]
-            self._find_scores[rows[block][better]] = top[better]
+            at = rows[block]
+            columns, top, weights = softmax_parts(self._completed(scores, tail, at))
+            better = top > self._find_scores[at]
+            self.finds[at[better]] = tail.symbols[columns[better]]
+            self._find_scores[at[better]] = top[better]
             total = weights.sum(axis=1)
-            self._log_tails[rows[block], index] = top + np.log(total)
+            self._log_tails[at, index] = top + np.log(total)
             mean = weights @ tail.fillers / total[:, None]
-            self._scans.append(
-                (index, rows[block], mean * (1 if tail.signs is None else tail.signs))
-            )
+            self._scans.append((index, at, mean if tail.signs is None else mean * tail.signs))
         self.work += len(rows) * len(tail.symbols) * (2 * tail.fillers.shape[1] + _EXP_WORK)
         self.work += STEP_WORK / 2
 
     def likeliest(self, posterior: Array) -> Array:
         """(k,): the best symbol scored so far, of the likeliest class with the likeliest marks."""
-        lexicon, grammar = self._lexicon, self._lexicon.grammar
+        lexicon, grammar, mask = self._lexicon, self._lexicon.grammar, self._lexicon.table.mark_mask
         marks = (posterior @ grammar.to_marks).argmax(axis=1)
         classes = (posterior * (grammar.marks == marks[:, None])).argmax(axis=1)
         weights = self._weights * (lexicon.head_classes == classes[:, None])
         columns = weights.argmax(axis=1)
         scores = np.log(weights[np.arange(len(columns)), columns] + 1e-38) + self._head_top
         # A novel class has every label, so it may have found a symbol that was seen.
-        in_novel = (classes >= grammar.seen_classes) & (
-            self.finds & lexicon.table.mark_mask == marks
-        )
-        found = (in_novel | (grammar.class_of[self.finds] == classes)) & (
-            self._find_scores > scores
-        )
+        in_novel = (classes >= grammar.seen_classes) & (self.finds & mask == marks)
+        in_class = in_novel | (grammar.class_of[self.finds] == classes)
         # A novel class has nothing in the head, and only its marks are known until it is scanned.
-        others = lexicon.head.symbols[columns] & ~lexicon.table.mark_mask | marks
-        return np.where(found, self.finds, others)
+        others = lexicon.head.symbols[columns] & ~mask | marks
+        return np.where(in_class & (self._find_scores > scores), self.finds, others)
 
     def mean_filler(self, posterior: Array) -> Array:
         """(k, d), given the chance (k, c) of each class."""

@@ -30,10 +30,8 @@ class Lexicon:
         self.head = tier(in_head)
         self.head_classes = classes[in_head]
         self.head_starts = np.searchsorted(self.head_classes, np.arange(grammar.seen_classes))
-        tails = [
-            (kind, tier(~in_head & (classes == kind)))
-            for kind in np.unique(classes[~in_head]).tolist()
-        ]
+        with_tails = np.unique(classes[~in_head]).tolist()
+        tails = [(kind, tier(~in_head & (classes == kind))) for kind in with_tails]
         for marks in range(table.mark_mask + 1):
             tails += [(grammar.seen_classes + marks, each) for each in self._novel(marks)]
         self.tails = [each for _, each in tails]
@@ -55,15 +53,12 @@ class Lexicon:
         parts = [(np.arange(len(table.labels)), table.label_vectors)]
         if len(uncounted):
             parts.append((uncounted, table.label_vectors[uncounted]))
-        return [
-            Tier(
-                labels << table.mark_count | marks,
-                vectors,
-                np.full(len(labels), -np.log(len(parts) * len(labels)), np.float32),
-                table.signs[marks],
-            )
-            for labels, vectors in parts
-        ]
+        tiers = []
+        for labels, vectors in parts:
+            symbols = labels << table.mark_count | marks
+            log_prior = np.full(len(labels), -np.log(len(parts) * len(labels)), np.float32)
+            tiers.append(Tier(symbols, vectors, log_prior, table.signs[marks]))
+        return tiers
 
 
 def softmax_parts(scores: Array) -> tuple[Array, Array, Array]:

@@ -8,9 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from ctpr.decoding.methods.prediction.choices import Choices
+from ctpr.decoding.methods.prediction.decoder import CEILING, Readings
 from ctpr.decoding.methods.prediction.lattice import Arc, Lattice
-from ctpr.decoding.methods.prediction.readings import CEILING, Readings
 from ctpr.decoding.model.confidence import SHARPNESS, Votes
 from ctpr.decoding.results import Result, result_of, result_of_symbols
 from ctpr.decoding.search import Search
@@ -68,7 +67,7 @@ def _ranked(
     votes = Votes(search, search.best if search.settled else None, sharpness)
     readings, book = Readings(search, votes, ceiling), search.codebook
     paths = 1 if count == 1 else _SPARE_PATHS * count
-    lattice = Lattice(Choices(readings, words), paths)
+    lattice = Lattice(readings, words, paths)
     chances = lattice.chances()
 
     @cache

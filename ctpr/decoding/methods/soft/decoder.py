@@ -17,9 +17,8 @@ from ctpr.blas import one_thread
 from ctpr.decoding.budget import Budget
 from ctpr.decoding.frontier import Frontier
 from ctpr.decoding.methods.greedy import Size, estimate_sizes, refine
-from ctpr.decoding.methods.soft.candidates import root_alone
-from ctpr.decoding.methods.soft.rounds import Round, Tactics
-from ctpr.decoding.model.crowding import is_dominated
+from ctpr.decoding.methods.soft.rounds import Round, Tactics, root_alone
+from ctpr.decoding.model.evidence import is_dominated
 from ctpr.decoding.search import Guess, Search
 
 _SHARE = 0.65  # of the budget: all that the methods before this one in `auto` leave
@@ -77,11 +76,11 @@ def _attempt(search: Search, tactics: Tactics, size: Size, budget: Budget) -> Gu
     book, tensor = search.codebook, search.tensor / np.float32(size.scale)
     most = min(2 * size.most_nodes, _MOST_CANDIDATES, book.max_bindings // 4)
     diverged = size.most_nodes  # a residual of twice the tensor's energy does not come back
-    candidates = root_alone(search.lexicon.grammar, book.symbols.length)
+    beliefs = root_alone(search.lexicon.grammar, book.symbols.length)
     in_bounds, best, lowest, stalled = Frontier(book.positions), None, np.inf, 0
     while True:
         heat = tactics.heat * (1.5 if stalled // _CYCLE % 2 else 1)
-        current = Round(search, tensor, candidates, tactics._replace(heat=heat))
+        current = Round(search, tensor, beliefs, tactics._replace(heat=heat))
         guess = search.propose(current.likeliest())
         best = guess if best is None or guess.cost < best.cost else best
         # Progress is half a binding, or a fiftieth of what is left if that is less.
@@ -90,7 +89,7 @@ def _attempt(search: Search, tactics: Tactics, size: Size, budget: Budget) -> Gu
         # An attempt that recovers at all does so within three cycles. The energy may be NaN.
         going = stalled <= 3 * _CYCLE and current.energy < diverged and not search.settled
         if going:  # one stalled round is usual while beliefs settle
-            candidates = current.next_candidates(explore=stalled > 1, most=most)
+            beliefs = current.next_beliefs(explore=stalled > 1, most=most)
         budget.spend(current.work)
         if not (going and budget and in_bounds):
             return best

@@ -1,40 +1,11 @@
-"""Clear votes outweigh the counts, and the search for words keeps little."""
+"""The search for words and alternatives keeps little, and finds the best paths."""
 
 import numpy as np
 import pytest
 
 import ctpr
-from ctpr.decoding.methods.prediction import choices, lattice, ranking
+from ctpr.decoding.methods.prediction import lattice, ranking
 from ctpr_plugins.trees import Tree
-
-
-def sentence(random):
-    def phrase():
-        noun = Tree("N", [f"w{random.integers(3000) if random.random() < 0.6 else 0}"])
-        return Tree("NP", [Tree("D", ["the"]), noun])
-
-    verb = Tree("VP", [Tree("V", ["saw"]), phrase(), Tree("PP", [Tree("P", ["in"]), phrase()])])
-    return Tree("S", [phrase(), verb, Tree(".", ["."])])
-
-
-def mirrored(tree):
-    return tree if isinstance(tree, str) else Tree(tree.label, map(mirrored, tree.children[::-1]))
-
-
-@pytest.fixture(scope="module")
-def bank():
-    random = np.random.default_rng(0)
-    trees = [sentence(random) for _ in range(2000)]
-    return ctpr.Codec.fit(trees), trees
-
-
-@pytest.mark.parametrize("change", [lambda tree: tree, mirrored])
-@pytest.mark.parametrize("damage", [0, 0.1])
-def test_rare_words_and_unseen_pairs_come_back(bank, change, damage):
-    codec, trees = bank
-    wanted = [change(tree) for tree in trees[-10:]]
-    tensors = codec.encode_batch(wanted) + damage * codec.encode_batch(trees[:10])
-    assert [result.value for result in codec.decode_batch(tensors, "prediction")] == wanted
 
 
 @pytest.fixture
@@ -49,8 +20,9 @@ def lattices(monkeypatch):
     return made
 
 
+@pytest.mark.slow
 def test_a_long_sentence_keeps_few_arcs_and_readings(codec, trees, lattices, monkeypatch):
-    monkeypatch.setattr(choices, "_MOST_KEPT", 50)
+    monkeypatch.setattr(lattice, "_MOST_KEPT", 50)
     words = (trees[-1].words() * 200)[:200]
     assert codec.decode(np.zeros(codec.shape), "prediction", words=words).value.words() == words
     [made] = lattices
