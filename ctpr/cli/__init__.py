@@ -9,10 +9,9 @@ from typing import Annotated
 import typer
 
 from ctpr import __version__
-from ctpr.cli import coding, inspecting, probing, scoring, searching, studies
-from ctpr.cli.groups import with_groups
-from ctpr.cli.signals import stop_on_signals
-from ctpr.cli.terminal import LogHandler, guarded
+from ctpr.cli import coding, inspecting, studies
+from ctpr.cli.options import with_groups
+from ctpr.cli.terminal import LogHandler, guarded, stop_on_signals
 
 app = typer.Typer(
     help="Turn trees, sequences and graphs into fixed-size tensors, and turn them back.\n\n"
@@ -30,14 +29,14 @@ _COMMANDS: list[tuple[Callable[..., None], str]] = [
     (coding.roundtrip, "roundtrip corpus/ --filler-dim 24 --role-dim 128"),
     (coding.encode, "encode corpus/ -o corpus.zarr"),
     (coding.decode, "decode corpus.zarr -o trees.mrg"),
-    (scoring.score, "score gold.mrg predicted.mrg --json"),
+    (coding.score, "score gold.mrg predicted.mrg --json"),
     (inspecting.show, "show corpus.zarr 0 -o tree.png"),
     (inspecting.query, "query corpus.zarr 0 1.0"),
-    (searching.similar, "similar corpus.zarr 0 -k 5"),
+    (inspecting.similar, "similar corpus.zarr 0 -k 5"),
     (studies.plan, "plan corpus/ --exact 0.99"),
     (studies.ablate, "ablate corpus/ --hasher shake256,crc32 -o ablation/"),
     (
-        probing.probe,
+        studies.probe,
         "probe digits.txt --format tokens --embeddings states.npy --labeler bag,wickel",
     ),
     (studies.reproduce, "reproduce -o figures/ --trees corpus/ --quick"),
@@ -45,7 +44,7 @@ _COMMANDS: list[tuple[Callable[..., None], str]] = [
 ]
 for command, example in _COMMANDS:
     # So that -1 may be an index or a position. A misspelt option is then an argument too many.
-    takes_index = command in (inspecting.show, inspecting.query, searching.similar)
+    takes_index = command in (inspecting.show, inspecting.query, inspecting.similar)
     app.command(
         epilog=f"Example: ctpr {example}", context_settings={"ignore_unknown_options": takes_index}
     )(guarded(with_groups(command)))

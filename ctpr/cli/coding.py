@@ -1,4 +1,4 @@
-"""roundtrip, encode and decode."""
+"""The commands that run a job over a corpus: roundtrip, encode, decode and score."""
 
 import json
 from contextlib import ExitStack, closing
@@ -10,6 +10,7 @@ import typer
 from ctpr._util import counted
 from ctpr.cli import options as o
 from ctpr.cli.terminal import UNVERIFIED, print_table, progress, tell
+from ctpr.errors import CtprError
 
 
 def roundtrip(
@@ -18,35 +19,29 @@ def roundtrip(
     *,
     reading: o.InputOptions,
     coding: o.CodecOptions,
-    decoder: o.Decoder = "auto",
-    effort: o.Effort = 1.0,
-    workers: o.Workers = None,
-    scheduler: o.Scheduler = None,
+    job: o.JobOptions,
 ) -> None:
     """Encode, decode from the tensor alone, compare, and report by size."""
     from ctpr.cli import inputs
-    from ctpr.decoding.results import checked_effort
     from ctpr.jobs import tasks
     from ctpr.jobs.roundtrip import Report
     from ctpr.jobs.runners import open_runner
-    from ctpr.plugin.registry import resolve
 
-    chosen, effort, report = resolve("decoder", decoder), checked_effort(effort), Report()
+    (decoder, effort), report = inputs.decoding(job), Report()
     with (
         inputs.open_sources(paths, reading) as sources,
-        open_runner(workers, scheduler) as runner,
+        open_runner(job.workers, job.scheduler) as runner,
     ):
         codec, corpus, found = inputs.prepare(sources, reading, coding, False, runner)
         with progress("round trip", corpus.count) as advance:
-            for place, outcome in tasks.roundtrip(corpus, codec, chosen, effort, runner):
+            for place, outcome in tasks.roundtrip(corpus, codec, decoder, effort, runner):
                 advance(1)
                 report.add(outcome)
                 if not outcome.verified:
                     tell(f"unverified: {place} ({counted(outcome.size, 'node')})")
                 elif not outcome.exact:
-                    tell(
-                        f"not exact: {place}: the structure {codec.structure.name} lost part of it"
-                    )
+                    name = codec.structure.name
+                    tell(f"not exact: {place}: the structure {name} lost part of it")
     total = report.total
     if as_json:
         extras = {
@@ -74,43 +69,35 @@ def roundtrip(
 
 def encode(
     paths: o.Paths,
-    output: Annotated[
-        Path, o.option("The store to write, or a .npy file.", "-o", "--output", metavar="STORE")
-    ],
+    output: Annotated[Path, o.output("The store to write, or a .npy file.", "STORE")],
     overwrite: Annotated[bool, o.flag("Replace an existing store.", "--overwrite")] = False,
     dtype: Annotated[str, o.option("float32, or float16 for half the space.")] = "float32",
     *,
     reading: o.InputOptions,
     coding: o.CodecOptions,
     extend: Annotated[bool, o.flag("Add the input's labels to --codec's.", "--extend")] = False,
-    workers: o.Workers = None,
-    scheduler: o.Scheduler = None,
     verify: Annotated[
-        bool,
-        o.flag("Write nothing unless each value comes back.", "--verify/--no-verify"),
+        bool, o.flag("Write nothing unless each value comes back.", "--verify/--no-verify")
     ] = True,
-    decoder: o.Decoder = "auto",
-    effort: o.Effort = 1.0,
+    job: o.JobOptions,
 ) -> None:
     """Encode structures into a store, which holds the tensors and the codec."""
     from ctpr.cli import inputs
     from ctpr.cli.guards import refuse_harm
-    from ctpr.decoding.results import checked_effort
     from ctpr.jobs import tasks
     from ctpr.jobs.runners import open_runner
-    from ctpr.plugin.registry import resolve
     from ctpr.store import check_target
     from ctpr.store.arrays import checked_dtype
     from ctpr.store.filling import Check
 
-    chosen, effort = resolve("decoder", decoder), checked_effort(effort)
+    decoder, effort = inputs.decoding(job)
     dtype = checked_dtype(dtype)
     check_target(output, overwrite)
     with inputs.open_sources(paths, reading) as sources:
         refuse_harm([output], [*paths, *inputs.files_read(sources), coding.saved, coding.vectors])
-        with open_runner(workers, scheduler) as runner:
+        with open_runner(job.workers, job.scheduler) as runner:
             codec, corpus, _ = inputs.prepare(sources, reading, coding, extend, runner)
-            check = Check.of(codec, chosen, effort) if verify else None
+            check = Check.of(codec, decoder, effort) if verify else None
             with progress("encoding", corpus.count) as advance:
                 tasks.encode(corpus, codec, output, dtype, overwrite, check, runner, advance)
     shape = f"{codec.filler_dim}×{codec.role_dim}"
@@ -119,16 +106,17 @@ def encode(
 
 def decode(
     path: o.StorePath,
-    output: Annotated[
-        Path, o.option("The file to write; - is standard output.", "-o", "--output", metavar="FILE")
-    ] = Path("-"),
+    output: Annotated[Path, o.output("The file to write; - is standard output.", "FILE")] = Path(
+        "-"
+    ),
     format: Annotated[str | None, o.option("By default, the suffix's or the input's.")] = None,
     saved: o.CodecPath = None,
-    decoder: o.Decoder = "auto",
-    effort: o.Effort = 1.0,
-    workers: o.Workers = None,
-    scheduler: o.Scheduler = None,
-    words: o.Words = None,
+    *,
+    job: o.JobOptions,
+    words: Annotated[
+        Path | None,
+        o.option("The known words: a gold file, or a line for each tensor.", metavar="FILE"),
+    ] = None,
     words_format: Annotated[
         str | None, o.option("That of --words, if its suffix does not tell it.")
     ] = None,
@@ -137,17 +125,16 @@ def decode(
     """Decode a store, in the input's format and order: one record for each tensor."""
     from ctpr.cli import inputs, outputs
     from ctpr.cli.guards import refuse_harm
-    from ctpr.decoding.results import checked_effort
     from ctpr.io.word_lists import read_word_lists
     from ctpr.jobs import tasks
     from ctpr.jobs.runners import open_runner
     from ctpr.jobs.words import read_words, records
-    from ctpr.plugin.registry import resolve
     from ctpr.store import Store
 
     refuse_harm([output], [path, saved, words])
-    chosen, effort, store = resolve("decoder", decoder), checked_effort(effort), Store(path, saved)
-    outputs.check_target(output, [path, saved, words])
+    (decoder, effort), store = inputs.decoding(job), Store(path, saved)
+    if output.is_dir():
+        raise CtprError(f"{output} is a folder; name a file to write")
     writer = outputs.choose_format(store, format, output)
     with ExitStack() as stack:
         known = originals = None
@@ -161,12 +148,42 @@ def decode(
                 originals = (record.value for record, _ in records(sources))
         elif words:
             known = read_word_lists(words, len(store), encoding)
-        runner = stack.enter_context(open_runner(workers, scheduler))
-        results = stack.enter_context(closing(tasks.decode(store, chosen, effort, runner, known)))
-        unverified = outputs.write_results(
-            results, len(store), output, writer, store.codec, originals
-        )
+        runner = stack.enter_context(open_runner(job.workers, job.scheduler))
+        results = stack.enter_context(closing(tasks.decode(store, decoder, effort, runner, known)))
+        unverified = outputs.write_results(results, store, output, writer, originals)
     _exit_if_unverified(unverified, len(store))
+
+
+def score(
+    gold: Annotated[Path, typer.Argument(metavar="GOLD", help="A file or folder.")],
+    predicted: Annotated[
+        Path,
+        typer.Argument(metavar="PREDICTED", help="The same, in order, or - for standard input."),
+    ],
+    as_json: o.Json = False,
+    format: o.Format = None,
+    structure: o.Structure = None,
+    encoding: o.Encoding = None,
+    wrong_words: Annotated[
+        bool, o.flag("Score parses whose text is not the gold text.", "--wrong-words")
+    ] = False,
+) -> None:
+    """Score predicted structures against gold ones, by the field's usual measures."""
+    from ctpr.cli import inputs
+    from ctpr.jobs.pairing import Side
+    from ctpr.jobs.score import compare
+
+    sides = (
+        Side.of("gold", gold, format, encoding),
+        Side.of("predicted", predicted, format, encoding),
+    )
+    scores = compare(*sides, structure, wrong_words)
+    for side in sides:
+        inputs.report(side.omissions, f"{side.name}: ", "not scored")
+    if as_json:
+        print(json.dumps(scores))
+    else:
+        print_table(list(scores), [list(scores.values())], text_columns=0)
 
 
 def _exit_if_unverified(unverified: int, count: int) -> None:

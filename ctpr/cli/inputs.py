@@ -11,19 +11,21 @@ from typing import Any
 import attrs
 
 from ctpr._util import counted
-from ctpr.cli.options import CodecOptions, InputOptions
+from ctpr.cli.options import CodecOptions, InputOptions, JobOptions, settings_in
 from ctpr.cli.terminal import progress, tell
 from ctpr.codec import Codec
 from ctpr.components.role_schemes import Hashed
+from ctpr.decoding.results import checked_effort
 from ctpr.encoding.fitting import learn
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError, InputError
+from ctpr.interfaces import Decoder
 from ctpr.io.sources import Source, list_sources
 from ctpr.io.text import STANDARD_STREAM, open_bytes
-from ctpr.jobs.corpus import Corpus, survey, usable_items
+from ctpr.jobs.corpus import Corpus, items, survey
 from ctpr.jobs.findings import Omissions
 from ctpr.jobs.runners import Runner
-from ctpr.jobs.selection import Selection
+from ctpr.plugin.registry import resolve
 from ctpr.store import load_codec
 
 
@@ -68,7 +70,12 @@ def files_read(sources: Sequence[Source]) -> list[Path]:
     return [path for source in sources for path in {Path(source.name), source.path}]
 
 
-def blank_codec(sources: Sequence[Source], settings: Mapping[str, Any]) -> Codec:
+def decoding(job: JobOptions) -> tuple[Decoder, float]:
+    """The decoder and the effort, checked before any work."""
+    return resolve("decoder", job.decoder), checked_effort(job.effort)
+
+
+def _blank_codec(sources: Sequence[Source], settings: Mapping[str, Any]) -> Codec:
     return Codec(Scheme.choose(**{"structure": sources[0].format.structure, **settings}))
 
 
@@ -80,23 +87,19 @@ def prepare(
     runner: Runner,
 ) -> tuple[Codec, Corpus, Omissions]:
     """Read the files once, to count their values and, unless a codec is saved, to fit one."""
-    settings, vectors, saved = coding.settings(), coding.vectors, coding.saved
-    selection = Selection(reading.min_size, reading.max_size, reading.skip_bad)
+    settings, vectors, saved = settings_in(coding), coding.vectors, coding.saved
     if saved and (clashes := [*settings, *["vectors"] * bool(vectors and not extend)]):
         raise CtprError(f"--codec fixes --{clashes[0].replace('_', '-')}; give one or the other")
     if extend and not saved:
         raise CtprError("--extend needs --codec")
     if vectors and not vectors.exists():
         raise InputError("No such file or directory", path=str(vectors))
-    codec, fitting = (
-        load_codec(saved) if saved else blank_codec(sources, settings),
-        extend or not saved,
-    )
+    codec = load_codec(saved) if saved else _blank_codec(sources, settings)
+    fitting, selection = extend or not saved, reading.selection
     with progress("reading", len(sources)) as advance:
-        found = survey(
-            sources, _for_fitting(codec) if fitting else codec, selection, fitting, runner, advance
-        )
-    _report(found.omissions)
+        surveyor = _for_fitting(codec) if fitting else codec
+        found = survey(sources, surveyor, selection, fitting, runner, advance)
+    report(found.omissions)
     if not sum(found.counts):
         raise _nothing_in(sources, found.omissions.out_of_range)
     if fitting:
@@ -123,7 +126,8 @@ def _nothing_in(sources: Sequence[Source], out_of_range: int) -> InputError:
     return InputError(cause, path=sources[0].name if len(sources) == 1 else None)
 
 
-def _report(found: Omissions) -> None:
+def report(found: Omissions, prefix: str = "", unused: str = "not stored") -> None:
+    """Tell all that reading left out. `prefix` says whose the counts are."""
     for error in found.skipped.shown:
         tell(f"skipped {error}")
     if found.skipped.count:
@@ -132,16 +136,14 @@ def _report(found: Omissions) -> None:
     for note in found.placed_notes.shown:
         tell(note)
     if found.placed_notes.hidden:
-        tell(f"more notes, not shown: {found.placed_notes.hidden:,}")
+        tell(f"{prefix}more notes, not shown: {found.placed_notes.hidden:,}")
     if found.out_of_range:
         tell(f"left out for their size: {found.out_of_range:,}")
     for note, count in found.notes.items():
-        tell(f"{note}: {count:,}")
+        tell(f"{prefix}{note}: {count:,}")
     if found.not_stored:
-        tell(
-            "not stored: "
-            + ", ".join(f"{kind} ({n:,})" for kind, n in sorted(found.not_stored.items()))
-        )
+        kinds = (f"{kind} ({count:,})" for kind, count in sorted(found.not_stored.items()))
+        tell(f"{prefix}{unused}: {', '.join(kinds)}")
 
 
 def values(
@@ -152,18 +154,17 @@ def values(
     What was left out is reported after the last.
     """
     # The dimensions are not chosen yet, so the role scheme has no say.
-    codec = blank_codec(sources, {"role_dim": 1, **settings, "roles": "hashed"})
+    codec = _blank_codec(sources, {"role_dim": 1, **settings, "roles": "hashed"})
     return values_for(codec, sources, reading)
 
 
 def values_for(codec: Codec, sources: Sequence[Source], reading: InputOptions) -> Iterator[Any]:
     """As `values`, for a codec's structure and labeler. Their labels may be new to it."""
-    selection = Selection(reading.min_size, reading.max_size, reading.skip_bad)
     omissions, empty = Omissions(), True
     for source in sources:
-        for item in usable_items(source, codec, selection, fitting=True, omissions=omissions):
+        for item in items(source, codec, reading.selection, fitting=True, omissions=omissions):
             empty = False
             yield item.record.value
-    _report(omissions)
+    report(omissions)
     if empty:
         raise _nothing_in(sources, 0)

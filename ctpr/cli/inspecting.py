@@ -1,4 +1,4 @@
-"""show, query and plugins."""
+"""The commands that look into a store, and the list of components."""
 
 import json
 from pathlib import Path
@@ -7,17 +7,17 @@ from typing import Annotated
 import typer
 
 from ctpr.cli import options as o
-from ctpr.cli.searching import similar as similar  # old programs import it from here
 from ctpr.cli.terminal import UNVERIFIED, print_table, tell
+from ctpr.errors import CtprError
 from ctpr.io.display import printable
+
+_NUMBERS_A_PASS = 2**25  # of the queries of `similar`: 128 MB
 
 
 def show(
     path: o.StorePath,
     index: o.Index,
-    output: Annotated[
-        Path | None, o.option("Draw it beside its tensor.", "-o", "--output", metavar="FILE.png")
-    ] = None,
+    output: Annotated[Path | None, o.output("Draw it beside its tensor.", "FILE.png")] = None,
     saved: o.CodecPath = None,
     decoder: o.Decoder = "auto",
     effort: o.Effort = 1.0,
@@ -82,6 +82,55 @@ def query(
     if not reading.verified:
         tell(f"this reading is unverified. {PLAN_ADVICE}")
         raise typer.Exit(UNVERIFIED)
+
+
+def similar(
+    path: o.StorePath,
+    index: Annotated[
+        int | None, typer.Argument(metavar="[INDEX]", help="Which tensor, counted from 0.")
+    ] = None,
+    k: Annotated[int, o.count("How many to list.", "-k")] = 10,
+    saved: o.CodecPath = None,
+    to: Annotated[
+        Path | None, o.option("Search by each value in this file instead.", metavar="FILE")
+    ] = None,
+    format: Annotated[str | None, o.option("FILE's format. By default, the store's.")] = None,
+    encoding: o.Encoding = None,
+    vectors: o.Vectors = None,
+) -> None:
+    """List the tensors of a store that are most like one of them, or like the values in a file.
+
+    To find a phrase wherever it stands, encode the store with `--labeler fragments`.
+    """
+    from ctpr._util import batches
+    from ctpr.cli import inputs
+    from ctpr.codec import Codec
+    from ctpr.encoding.fitting import covering
+    from ctpr.store import Store
+
+    if (index is None) == (to is None):
+        raise CtprError("give either an INDEX or --to FILE")
+    store = Store(path, saved)
+    if index is not None:
+        matches = store.nearest(store[index], k + 1)
+        others = [(str(at), cosine) for at, cosine in matches if at != index % len(store)]
+        print_table(["index", "similarity"], others[:k], 0)
+        return
+    assert to is not None
+    format = format or inputs.format_by_suffix(to, [store.format]) or store.format
+    reading = o.InputOptions(format, encoding=encoding)
+    found: list[list[tuple[int, float]]] = []
+    unknown: set[str] = set()
+    with inputs.open_sources([to], reading) as sources:
+        values = inputs.values_for(store.codec, sources, reading)
+        for batch in batches(values, _NUMBERS_A_PASS // store.codec.scheme.size):
+            codec = Codec(covering(store.codec.scheme, batch, vectors))
+            unknown.update(x for x in codec.vocabulary.labels if x not in store.codec.vocabulary)
+            found += store.nearest(codec.encode_batch(batch), k)
+    if unknown:
+        tell(f"labels that are new to the store: {len(unknown):,}")
+    rows = [(str(n), str(at), cosine) for n, each in enumerate(found) for at, cosine in each]
+    print_table(["query", "index", "similarity"], rows, 0)
 
 
 def plugins() -> None:

@@ -1,12 +1,15 @@
 """The arguments and options that several commands share."""
 
-import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from ctpr.jobs.selection import Selection
 
 
 def option(text: str, *names: str, metavar: str = "NAME", **settings: Any) -> Any:
@@ -25,15 +28,8 @@ def count(text: str, *names: str, least: int = 1) -> Any:
     return option(text, *names, metavar="N", min=least)
 
 
-def as_typed(options: Mapping[str, Any]) -> str:
-    """The options that are set, by their parameters' names, as one would type them in a shell."""
-    words = []
-    for name, value in options.items():
-        if value is not None and value is not False:
-            words.append("--" + name.replace("_", "-"))
-            if value is not True:
-                words.append(str(value))
-    return shlex.join(words)
+def output(text: str, metavar: str) -> Any:
+    return option(text, "-o", "--output", metavar=metavar)
 
 
 Paths = Annotated[
@@ -46,23 +42,15 @@ Index = Annotated[int, typer.Argument(metavar="INDEX", help="Which tensor, count
 Format = Annotated[str | None, option("The format, if the suffix does not tell it.")]
 Encoding = Annotated[str | None, option("The text encoding, if it is not UTF-8.")]
 SkipBad = Annotated[bool, flag("Skip and count bad records, instead of stopping.", "--skip-bad")]
-MinSize = Annotated[int | None, count("Leave out structures with fewer nodes.", least=0)]
-MaxSize = Annotated[int | None, count("Leave out structures with more nodes.", least=0)]
 
 Structure = Annotated[str | None, option("By default, the format's own.")]
-FillerDim = Annotated[int | None, count("Rows of a tensor.  [default: 150]")]
-RoleDim = Annotated[int | None, count("Columns of a tensor.  [default: 200]")]
 Labeler = Annotated[str | None, option("Names positions. By default, the structure's own.")]
 Hasher = Annotated[str | None, option("Turns labels into bytes.  [default: shake256]")]
 Sampler = Annotated[str | None, option("Turns bytes into vectors.  [default: box-muller]")]
 Roles = Annotated[str | None, option("Gives positions vectors.  [default: hashed]")]
-Binder = Annotated[str | None, option("Binds fillers to roles. By default, the structure's own.")]
 Salt = Annotated[str | None, option("Gives an independent set of vectors.", metavar="TEXT")]
 Vectors = Annotated[
     Path | None, option("Pretrained fillers: GloVe, or word2vec (.bin if binary).", metavar="FILE")
-]
-OpenVocabulary = Annotated[
-    bool, flag("Let the codec spell out labels that it has not seen.", "--open-vocabulary")
 ]
 CodecPath = Annotated[
     Path | None, option("Use this codec file, or this store's codec.", "--codec", metavar="FILE")
@@ -70,11 +58,6 @@ CodecPath = Annotated[
 
 Decoder = Annotated[str, option("How to decode. `ctpr plugins` lists all components.")]
 Effort = Annotated[float, option("Scales the work spent on a hard tensor.", metavar="X")]
-Words = Annotated[
-    Path | None, option("The known words: a gold file, or a line for each tensor.", metavar="FILE")
-]
-Workers = Annotated[int | None, count("Run on a local Dask cluster of this many workers.")]
-Scheduler = Annotated[str | None, option("Run on an existing Dask cluster.", metavar="ADDRESS")]
 Json = Annotated[bool, flag("Print JSON.", "--json")]
 Seed = Annotated[int, count("Seeds the random choices.", least=0)]
 
@@ -84,34 +67,75 @@ class InputOptions:
     """How to read the files, and which of their structures to take."""
 
     format: Format = None
-    min_size: MinSize = None
-    max_size: MaxSize = None
+    min_size: Annotated[int | None, count("Leave out structures with fewer nodes.", least=0)] = None
+    max_size: Annotated[int | None, count("Leave out structures with more nodes.", least=0)] = None
     skip_bad: SkipBad = False
     encoding: Encoding = None
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.min_size, self.max_size, self.skip_bad)
 
 
 @dataclass(frozen=True)
 class CodecOptions:
-    """Which codec to use. A new field is offered by the commands, and goes to `Scheme.choose`."""
+    """Which codec to use. All but `vectors` and `saved` are settings of a new one."""
 
     structure: Structure = None
-    filler_dim: FillerDim = None
-    role_dim: RoleDim = None
+    filler_dim: Annotated[int | None, count("Rows of a tensor.  [default: 150]")] = None
+    role_dim: Annotated[int | None, count("Columns of a tensor.  [default: 200]")] = None
     labeler: Labeler = None
     hasher: Hasher = None
     sampler: Sampler = None
     roles: Roles = None
-    binder: Binder = None
+    binder: Annotated[
+        str | None, option("Binds fillers to roles. By default, the structure's own.")
+    ] = None
     salt: Salt = None
     vectors: Vectors = None
-    open_vocabulary: OpenVocabulary = False
+    open_vocabulary: Annotated[
+        bool, flag("Let the codec spell out labels that it has not seen.", "--open-vocabulary")
+    ] = False
     saved: CodecPath = None
 
-    def settings(self) -> dict[str, Any]:
-        return scheme_settings(vars(self))
+
+@dataclass(frozen=True)
+class JobOptions:
+    """How a whole corpus is decoded, and where the work runs."""
+
+    decoder: Decoder = "auto"
+    effort: Effort = 1.0
+    workers: Annotated[int | None, count("Run on a local Dask cluster of this many workers.")] = (
+        None
+    )
+    scheduler: Annotated[
+        str | None, option("Run on an existing Dask cluster.", metavar="ADDRESS")
+    ] = None
 
 
-def scheme_settings(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a command's arguments that go to `Scheme.choose`, and that the user set."""
-    keys = [field.name for field in fields(CodecOptions) if field.name not in ("vectors", "saved")]
-    return {key: arguments[key] for key in keys if arguments.get(key)}
+def settings_in(group: object) -> dict[str, Any]:
+    """The settings of a new codec that are set in a group of options."""
+    return {key: x for key, x in vars(group).items() if x and key not in ("vectors", "saved")}
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass of options as one argument, which Typer cannot do itself."""
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            parameters += inspect.signature(parameter.annotation).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        for name, group in groups.items():
+            arguments[name] = group(*map(arguments.pop, inspect.signature(group).parameters))
+        command(**arguments)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

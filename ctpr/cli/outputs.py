@@ -3,16 +3,16 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, redirect_stdout
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any, cast
 
-from ctpr.cli.guards import refuse_harm
-from ctpr.cli.terminal import EscapingStream, progress, tell
-from ctpr.codec import Codec
+from ctpr.cli.terminal import progress, tell
 from ctpr.decoding.results import Result
 from ctpr.errors import CtprError
 from ctpr.interfaces import Format, FormatOptions
 from ctpr.io import files
+from ctpr.io.display import printable
 from ctpr.io.sources import formats_for
 from ctpr.io.text import STANDARD_STREAM
 from ctpr.jobs.substitutes import Substitutes
@@ -20,10 +20,11 @@ from ctpr.plugin.registry import installed, resolve
 from ctpr.store import Store
 
 
-def check_target(target: Path, inputs: Iterable[Path | None]) -> None:
-    if target.is_dir():
-        raise CtprError(f"{target} is a folder; name a file to write")
-    refuse_harm([target], inputs)
+class _EscapingStream(TextIOWrapper):
+    """For writing data to a terminal, which must not act on what the labels hold."""
+
+    def write(self, text: str) -> int:
+        return super().write(printable(text, keep="\n\t"))
 
 
 def choose_format(store: Store, name: str | None, target: Path) -> Format:
@@ -52,31 +53,29 @@ def choose_format(store: Store, name: str | None, target: Path) -> Format:
 
 def write_results(
     results: Iterable[Result],
-    count: int,
+    store: Store,
     target: Path,
     format: Format,
-    codec: Codec | None = None,
-    originals: Iterator[Any] | None = None,
+    originals: Iterator[Any] | None,
 ) -> int:
     """Write one record for each result, in order, and return how many were unverified.
 
-    With the codec, a valid record stands in for an unverified guess that the format refuses.
+    A valid record stands in for an unverified guess that the format refuses.
     `originals` are the values that gave the words, for a format that has `with_tokens_of`.
     """
     unverified = 0
-    substitutes = Substitutes(codec, format) if codec else None
+    substitutes = Substitutes(store.codec, format)
     to_terminal = target == STANDARD_STREAM and sys.stdout.isatty()
 
     def values() -> Iterator[Any]:
         nonlocal unverified
-        with progress("decoding", count, shown=not to_terminal) as advance:
+        with progress("decoding", len(store), shown=not to_terminal) as advance:
             for index, result in enumerate(results):
                 advance(1)
-                value, note = result.value, ""
+                value = result.value
                 if not result.verified:
                     unverified += 1
-                    if substitutes:
-                        value, note = substitutes.choose(result)
+                    value, note = substitutes.choose(result)
                     if note:
                         note = f"; its best guess is not valid {format.name}, so {note} is written"
                     tell(f"unverified: tensor {index} (residual {result.residual:.3g}){note}")
@@ -86,7 +85,7 @@ def write_results(
 
     with ExitStack() as stack:
         if to_terminal:
-            escaping = EscapingStream(sys.stdout.buffer, "utf-8", line_buffering=True)
+            escaping = _EscapingStream(sys.stdout.buffer, "utf-8", line_buffering=True)
             stack.callback(escaping.detach)
             stack.enter_context(redirect_stdout(escaping))
         files.write(values(), target, format)

@@ -1,38 +1,56 @@
-"""plan, ablate and reproduce."""
+"""The commands that run an experiment: plan, ablate, probe and reproduce."""
 
 import json
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from ctpr.cli import options as o
-from ctpr.cli.groups import Offer
 from ctpr.cli.terminal import print_table, progress, tell
+from ctpr.errors import CtprError, PluginError
 
-_PLANNED = Offer(
-    without=("role_dim", "open_vocabulary", "saved"),
-    options={
-        "filler_dim": o.count("Fix this, and choose only the role dimension."),
-        "binder": o.option("Fix this. By default, one that suits the data."),
-    },
-)
+if TYPE_CHECKING:
+    from ctpr.experiments import Probe
 
-_COMPARED = ("labeler", "hasher", "sampler", "binder")
-_ABLATED = Offer(
-    only=("structure", "filler_dim", "role_dim", *_COMPARED, "roles"),
-    options={
-        "filler_dim": o.count("Small by default, so that differences show."),
-        "role_dim": o.count("Every binder gets filler-dim × role-dim numbers."),
-        **{kind: o.names(f"{kind}s") for kind in _COMPARED},
-        "roles": o.names("role schemes"),
-    },
-    defaults={
-        "filler_dim": 24,
-        "role_dim": 128,
-        "hasher": "shake256",
-        "sampler": "box-muller",
-        "roles": "hashed",
-    },
-)
+_Folder = Annotated[Path, o.output("Where to write the CSV and the plot.", "DIR")]
+
+
+@dataclass(frozen=True)
+class _Planned:
+    structure: o.Structure = None
+    filler_dim: Annotated[int | None, o.count("Fix this, and choose only the role dimension.")] = (
+        None
+    )
+    labeler: o.Labeler = None
+    hasher: o.Hasher = None
+    sampler: o.Sampler = None
+    roles: o.Roles = None
+    binder: Annotated[str | None, o.option("Fix this. By default, one that suits the data.")] = None
+    salt: o.Salt = None
+    vectors: o.Vectors = None
+
+
+@dataclass(frozen=True)
+class _Ablated:
+    structure: o.Structure = None
+    filler_dim: Annotated[int, o.count("Small by default, so that differences show.")] = 24
+    role_dim: Annotated[int, o.count("Every binder gets filler-dim × role-dim numbers.")] = 128
+    labeler: Annotated[str | None, o.names("labelers")] = None
+    hasher: Annotated[str, o.names("hashers")] = "shake256"
+    sampler: Annotated[str, o.names("samplers")] = "box-muller"
+    roles: Annotated[str, o.names("role schemes")] = "hashed"
+    binder: Annotated[str | None, o.names("binders")] = None
+
+
+@dataclass(frozen=True)
+class _Probed:
+    structure: o.Structure = None
+    filler_dim: Annotated[int | None, o.count("The most dimensions for a learned filler.")] = None
+    role_dim: Annotated[int | None, o.count("The most dimensions for a learned role.")] = None
+    labeler: Annotated[str | None, o.names("labelers")] = None
+    vectors: o.Vectors = None
 
 
 def plan(
@@ -41,7 +59,7 @@ def plan(
     as_json: o.Json = False,
     *,
     reading: o.InputOptions,
-    coding: Annotated[o.CodecOptions, _PLANNED],
+    coding: _Planned,
     decoder: o.Decoder = "auto",
     effort: Annotated[
         float, o.option("Above 1, look longer for a smaller shape.", metavar="X")
@@ -54,14 +72,10 @@ def plan(
     from ctpr import experiments
     from ctpr.cli import inputs
 
-    with (
-        inputs.open_sources(paths, reading) as sources,
-        progress("trials", None) as advance,
-    ):
-        settings = {"structure": sources[0].format.structure, **coding.settings()}
-        values = inputs.values(sources, settings, reading)
+    with inputs.open_sources(paths, reading) as sources, progress("trials", None) as advance:
+        settings = {"structure": sources[0].format.structure, **o.settings_in(coding)}
         found = experiments.plan(
-            values,
+            inputs.values(sources, settings, reading),
             exact,
             decoder=decoder,
             vectors=coding.vectors,
@@ -74,7 +88,7 @@ def plan(
         )
     chosen = {"filler_dim": found.filler_dim, "role_dim": found.role_dim, "binder": found.binder}
     given = {name: value for name, value in vars(coding).items() if name not in chosen}
-    options = o.as_typed(
+    options = _as_typed(
         chosen | given | vars(reading) | {"decoder": None if decoder == "auto" else decoder}
     )
     if as_json:
@@ -85,13 +99,22 @@ def plan(
     print(f"each: {found.bytes:,} bytes in float32, {1000 * found.seconds:.1f} ms to decode")
 
 
+def _as_typed(options: Mapping[str, Any]) -> str:
+    """The options that are set, by their parameters' names, as one would type them in a shell."""
+    words = []
+    for name, value in options.items():
+        if value is not None and value is not False:
+            words.append("--" + name.replace("_", "-"))
+            if value is not True:
+                words.append(str(value))
+    return shlex.join(words)
+
+
 def ablate(
     paths: o.Paths,
-    output: Annotated[
-        Path, o.option("Where to write the CSV and the plot.", "-o", "--output", metavar="DIR")
-    ] = Path("ablation"),
+    output: _Folder = Path("ablation"),
     *,
-    coding: Annotated[o.CodecOptions, _ABLATED],
+    coding: _Ablated,
     decoder: Annotated[str, o.names("decoders")] = "auto",
     salts: Annotated[int, o.count("Independent sets of vectors to try.")] = 3,
     sample: Annotated[int, o.count("Structures to try.")] = 50,
@@ -108,13 +131,10 @@ def ablate(
 
     require_matplotlib()
     _check_folder(output)
-    with (
-        inputs.open_sources(paths, reading) as sources,
-        progress("ablating", 100) as advance,
-    ):
+    with inputs.open_sources(paths, reading) as sources, progress("ablating", 100) as advance:
         targets = [output / "ablation.csv", output / "ablation.png"]
         refuse_harm(targets, [*paths, *inputs.files_read(sources)])
-        settings = {"structure": sources[0].format.structure, **coding.settings()}
+        settings = {"structure": sources[0].format.structure, **o.settings_in(coding)}
         found = experiments.ablate(
             inputs.values(sources, {"structure": settings["structure"]}, reading),
             decoder=decoder,
@@ -148,8 +168,98 @@ def ablate(
     tell(f"wrote {output / 'ablation.csv'} and {output / 'ablation.png'}")
 
 
+def probe(
+    paths: o.Paths,
+    embeddings: Annotated[
+        Path, o.option("A row for each structure, or a stack of such layers.", metavar="FILE.npy")
+    ],
+    output: _Folder = Path("probe"),
+    *,
+    coding: _Probed,
+    layers: Annotated[
+        bool, o.flag("The first axis is layers, whatever its length.", "--layers")
+    ] = False,
+    save_model: Annotated[
+        Path | None, o.option("Save the best labeler's decomposition.", metavar="FILE")
+    ] = None,
+    seeds: Annotated[int, o.count("Fits for each labeler, each on another split.", least=2)] = 5,
+    as_json: o.Json = False,
+    reading: o.InputOptions,
+    seed: o.Seed = 0,
+) -> None:
+    """Rank labelers by how well their roles explain a network's vectors."""
+    from ctpr import experiments
+    from ctpr.cli import inputs
+    from ctpr.cli.guards import refuse_harm
+    from ctpr.io.atomic import resolved
+    from ctpr.io.text import STANDARD_STREAM
+    from ctpr.reporting.plotting import require_matplotlib
+    from ctpr.reporting.spreadsheets import write_csv
+
+    _check_folder(output)
+    table, picture = output / "probe.csv", output / "probe.png"
+    if save_model and (
+        save_model.is_dir()
+        or save_model == STANDARD_STREAM
+        or resolved(save_model) in map(resolved, [output, table, picture])
+    ):
+        raise CtprError(f"--save-model needs a file of its own, not {save_model}")
+    with inputs.open_sources(paths, reading) as sources, progress("probing", 100) as advance:
+        read = [*paths, *inputs.files_read(sources), embeddings, coding.vectors]
+        refuse_harm([table, picture, save_model], read)
+        settings = {"structure": sources[0].format.structure, **o.settings_in(coding)}
+        found = experiments.probe(
+            inputs.values(sources, {"structure": settings["structure"]}, reading),
+            embeddings,
+            layers=layers,
+            vectors=coding.vectors,
+            model=bool(save_model),
+            seeds=seeds,
+            min_size=reading.min_size,
+            max_size=reading.max_size,
+            seed=seed,
+            progress=lambda share: advance(100 * share),
+            **settings,
+        )
+    if as_json:
+        counts = {"count": found.count, "distinct": found.distinct, "seeds": found.seeds}
+        loud = {"left_out": found.left_out, "left_out_count": len(found.left_out)}
+        controls = {"shuffled": found.shuffled, "lead": found.lead, "lead_holds": found.lead_holds}
+        print(json.dumps({"rows": found.records(), **counts, **loud, **controls}))
+    else:
+        _print_probe(found)
+    if found.model and save_model:
+        found.model.save(save_model)
+        tell(f"wrote {save_model}")
+    try:
+        require_matplotlib()
+    except PluginError as error:
+        write_csv(found.records(), table)
+        tell(f"wrote {table}, but no plot: {error}")
+    else:
+        found.save(output)
+        tell(f"wrote {table} and {picture}")
+
+
+def _print_probe(found: "Probe") -> None:
+    best = found.rows[0]
+    columns = 4 if best.layer is None else 5
+    print_table(
+        ["labeler", "held-out R² (95% interval)", "roles", "rare", "layer"][:columns],
+        [
+            [row.labeler, f"{row.r2:.3f}", row.roles, f"{row.rare:.1%}", row.layer][:columns]
+            for row in sorted(found.rows, key=lambda row: row.layer or 0)
+        ],
+    )
+    name = best.labeler if best.layer is None else f"{best.labeler} at layer {best.layer}"
+    tell(f"the best is {name}; with shuffled rows it gets {found.shuffled:.3f}")
+    if found.lead:
+        verdict = "holds" if found.lead_holds else "does not hold"
+        tell(f"its lead over the same splits is {found.lead:.3f}, which {verdict}")
+
+
 def reproduce(
-    output: Annotated[Path, o.option("Where to write.", "-o", "--output", metavar="DIR")],
+    output: Annotated[Path, o.output("Where to write.", "DIR")],
     trees: Annotated[Path | None, o.option("A treebank, such as MASC.", metavar="PATH")] = None,
     sentences: Annotated[Path | None, o.option("Tokenised, one a line.", metavar="FILE")] = None,
     vectors: o.Vectors = None,
@@ -186,7 +296,5 @@ def reproduce(
 
 
 def _check_folder(path: Path) -> None:
-    from ctpr.errors import CtprError
-
     if path.exists() and not path.is_dir():
         raise CtprError(f"{path} is not a folder")

@@ -1,13 +1,14 @@
-"""Messages, progress, tables and exit codes."""
+"""Messages, progress, tables, signals and exit codes."""
 
+import _thread
 import functools
 import logging
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from io import TextIOWrapper
 from typing import Any, ParamSpec
 
 import typer
@@ -27,13 +28,6 @@ def tell(message: str) -> None:
 class LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         tell(f"warning: {record.getMessage()}")
-
-
-class EscapingStream(TextIOWrapper):
-    """For writing data to a terminal, which must not act on what the labels hold."""
-
-    def write(self, text: str) -> int:
-        return super().write(printable(text, keep="\n\t"))
 
 
 def guarded(command: Callable[P, None]) -> Callable[P, None]:
@@ -71,6 +65,21 @@ def _abandon_output() -> None:
     # Python flushes standard output again as it exits, and would print that failure too.
     with suppress(OSError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def stop_on_signals() -> None:
+    """Make SIGTERM raise, as Ctrl-C does, so that a half-written store is cleared away."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.unraisablehook = _resend_signal
+
+
+def _resend_signal(dropped: "sys.UnraisableHookArgs") -> None:
+    # Python drops what is raised in a finaliser. A new thread only runs once that is over.
+    signals = {KeyboardInterrupt: signal.SIGINT, SystemExit: signal.SIGTERM}
+    if dropped.exc_type in signals:
+        _thread.start_new_thread(signal.raise_signal, (signals[dropped.exc_type],))
+    else:
+        sys.__unraisablehook__(dropped)
 
 
 @contextmanager

@@ -1,12 +1,15 @@
 """Which records of which files a job takes, and how they divide among workers."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import attrs
 
+from ctpr._util import batches
 from ctpr.codec import Codec
 from ctpr.encoding.fitting import Census
 from ctpr.encoding.symbols import flatten
@@ -14,45 +17,52 @@ from ctpr.encoding.vocabulary import check_labels
 from ctpr.errors import CtprError, InputError
 from ctpr.interfaces import Record
 from ctpr.io.sources import Source
-from ctpr.jobs.findings import Omissions
+from ctpr.jobs.findings import Omissions, place_of
 from ctpr.jobs.runners import Runner
 from ctpr.jobs.selection import Selection
 from ctpr.structure import Symbol
+
+_MOST_FILES_A_TASK = 64  # so that the progress bar moves
 
 
 class Item(NamedTuple):
     record: Record
     symbols: list[Symbol]
-    source: str
-
-    @property
-    def place(self) -> str:
-        return (
-            self.source if self.record.line is None else f"{self.source}, line {self.record.line}"
-        )
+    place: str
 
 
 def items(
-    source: Source, codec: Codec, selection: Selection, fitting: bool
-) -> Iterator[Item | InputError]:
-    """The file's values, flattened, and with `skip_bad` the errors of those that are unusable.
+    source: Source,
+    codec: Codec,
+    selection: Selection,
+    fitting: bool,
+    omissions: Omissions | None = None,
+) -> Iterator[Item]:
+    """The file's good values of any size, flattened. What the job leaves out goes in `omissions`.
 
     While `fitting`, the codec has no vocabulary yet, so any label will do.
     """
     for record in source.records():
-        item = (
-            record
-            if isinstance(record, InputError)
-            else _checked(record, source, codec, selection, fitting)
-        )
-        if isinstance(item, InputError) and not selection.skip_bad:
-            raise item
+        item = _checked(record, source, codec, selection, fitting)
+        if isinstance(item, InputError):
+            if not selection.skip_bad:
+                raise item
+            if omissions:
+                omissions.skipped.add(item)
+            continue
+        if omissions and selection.wants(len(item.symbols)):
+            omissions.add(item.record, item.place)
+            omissions.not_stored += Counter(codec.structure.not_stored(item.record.value))
+        elif omissions:
+            omissions.out_of_range += 1
         yield item
 
 
 def _checked(
-    record: Record, source: Source, codec: Codec, selection: Selection, fitting: bool
+    record: Record | InputError, source: Source, codec: Codec, selection: Selection, fitting: bool
 ) -> Item | InputError:
+    if isinstance(record, InputError):
+        return record
     try:
         symbols = flatten(codec.structure, record.value)
         book = codec.codebook()
@@ -61,7 +71,7 @@ def _checked(
             (book.place if fitting else book.number)(symbols)
     except CtprError as error:
         return InputError(str(error), record.line, source.name)
-    return Item(record, symbols, source.name)
+    return Item(record, symbols, place_of(record, source.name))
 
 
 @attrs.define
@@ -73,39 +83,16 @@ class Survey:
     """How many values each file gives to the job."""
     omissions: Omissions = attrs.field(factory=Omissions)
 
-    def merge(self, other: "Survey") -> None:
-        self.census.merge(other.census)
-        self.counts += other.counts
-        self.omissions.merge(other.omissions)
-
-
-def usable_items(
-    source: Source, codec: Codec, selection: Selection, fitting: bool, omissions: Omissions
-) -> Iterator[Item]:
-    """The file's good values of any size. All that the job leaves out is added to `omissions`."""
-    for item in items(source, codec, selection, fitting):
-        if isinstance(item, InputError):
-            omissions.skipped.add(item)
-            continue
-        if selection.wants(len(item.symbols)):
-            omissions.add(item.record, item.place)
-            omissions.not_stored += Counter(codec.structure.not_stored(item.record.value))
-        else:
-            omissions.out_of_range += 1
-        yield item
-
 
 def _survey_files(
-    codec: Codec, arguments: tuple[Sequence[Source], Selection, bool]
+    selection: Selection, fitting: bool, codec: Codec, sources: Sequence[Source]
 ) -> Iterator[Survey]:
-    sources, selection, fitting = arguments
     for source in sources:
-        survey, count = Survey(), 0
-        for item in usable_items(source, codec, selection, fitting, survey.omissions):
+        survey = Survey(counts=[0])
+        for item in items(source, codec, selection, fitting, survey.omissions):
             if fitting:
                 survey.census.add(codec.scheme, item.symbols)
-            count += selection.wants(len(item.symbols))
-        survey.counts.append(count)
+            survey.counts[0] += selection.wants(len(item.symbols))
         yield survey
 
 
@@ -118,11 +105,14 @@ def survey(
     progress: Callable[[int], Any],
 ) -> Survey:
     """Count each file's values and, while `fitting`, the labels of all, whatever their size."""
-    step = min(-(-len(sources) // runner.shares()), 64)
-    groups = [(sources[i : i + step], selection, fitting) for i in range(0, len(sources), step)]
+    step = min(math.ceil(len(sources) / runner.shares()), _MOST_FILES_A_TASK)
     whole = Survey()
-    for part in runner.run(_survey_files, codec, groups):
-        whole.merge(part)
+    for part in runner.run(
+        partial(_survey_files, selection, fitting), codec, batches(sources, step)
+    ):
+        whole.census.merge(part.census)
+        whole.counts += part.counts
+        whole.omissions.merge(part.omissions)
         progress(1)
     return whole
 
@@ -139,9 +129,7 @@ class Shard:
     def items(self, codec: Codec) -> Iterator[Item]:
         for source, first, stop in self.spans:
             usable = items(source, codec, self.selection, fitting=False)
-            wanted = (
-                x for x in usable if isinstance(x, Item) and self.selection.wants(len(x.symbols))
-            )
+            wanted = (item for item in usable if self.selection.wants(len(item.symbols)))
             count = 0
             for item in islice(wanted, first, stop):
                 count += 1
@@ -162,7 +150,7 @@ class Corpus:
 
     def shards(self, shares: int, alignment: int = 1) -> list[Shard]:
         """About this many equal runs, each starting at a multiple of the alignment."""
-        length = max(1, -(-self.count // (shares * alignment))) * alignment
+        length = max(1, math.ceil(self.count / (shares * alignment))) * alignment
         shards = [Shard(start, [], self.selection) for start in range(0, self.count, length)]
         done = 0
         for source, count in zip(self.sources, self.counts, strict=True):

@@ -13,7 +13,7 @@ def f1_score(structure: Structure, gold: Any, predicted: Any) -> float:
     return _f1(Counter(structure.scored_parts(gold)), Counter(structure.scored_parts(predicted)))
 
 
-def f1_of_parse(structure: Any, gold: Any, predicted: Any) -> float:
+def f1_of_parse(structure: Structure, gold: Any, predicted: Any) -> float:
     """A parser is often given its words, so a right word earns nothing. A wrong one still costs."""
     truth, guess = (_parts_but_words(structure, value) for value in (gold, predicted))
     said, heard = (set(enumerate(structure.scored_words(value))) for value in (gold, predicted))

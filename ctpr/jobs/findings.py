@@ -4,11 +4,16 @@ from collections import Counter
 
 import attrs
 
+from ctpr.errors import InputError
 from ctpr.interfaces import Record
 
 MOST_SHOWN = 10  # enough to show what kind of thing is wrong
 PLACE = "{place}"
 """In a record's note, this stands for its file and line."""
+
+
+def place_of(record: Record | InputError, file: str) -> str:
+    return file if record.line is None else f"{file}, line {record.line}"
 
 
 @attrs.define

@@ -6,7 +6,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import attrs
 
@@ -25,19 +25,13 @@ class WorkerError(Exception):
     """A task crashed on a worker. The message is its traceback there."""
 
 
-class Runner(Protocol):
-    def shares(self) -> int:
-        """How many pieces to cut a job into."""
-
-    def run(self, task: Task[T], codec: Codec, arguments: Iterable[Any]) -> Iterator[T]:
-        """All that the task yields for each argument, in order."""
-
-
 class InProcess:
     def shares(self) -> int:
+        """How many pieces to cut a job into."""
         return 1
 
     def run(self, task: Task[T], codec: Codec, arguments: Iterable[Any]) -> Iterator[T]:
+        """All that the task yields for each argument, in order."""
         for argument in arguments:
             yield from task(codec, argument)
 
@@ -89,6 +83,9 @@ class OnCluster:
                 yield from _result(pending.popleft())
         finally:
             pending.clear()  # Dask cancels what nothing refers to
+
+
+Runner = InProcess | OnCluster
 
 
 def _result(future: Any) -> list[Any]:

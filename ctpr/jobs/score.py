@@ -5,7 +5,6 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import count
 from typing import Any
 
 import attrs
@@ -16,8 +15,7 @@ from ctpr.interfaces import Format
 from ctpr.io.sources import PathLike
 from ctpr.io.text import STANDARD_STREAM
 from ctpr.jobs.f1 import f1_of_parse, f1_score
-from ctpr.jobs.lining_up import next_pairs, sizes_of_shared_text
-from ctpr.jobs.sides import Entry, Side
+from ctpr.jobs.pairing import PlacedValue, Side, in_step, runs_of_one_text
 from ctpr.plugin.registry import resolve
 from ctpr.structure import Structure
 
@@ -73,7 +71,7 @@ def compare(
     if sum(source.path == STANDARD_STREAM for source in sources) > 1:
         raise CtprError("only one of the two can be standard input")
     if structure is None:
-        structure = _decoded_as(predicted) or _decoded_as(gold)
+        structure = predicted.decoded_as() or gold.decoded_as()
     if structure is None:
         structure = sources[0].format.structure if sources else "tree"
     if wrong_words is None:
@@ -81,19 +79,11 @@ def compare(
     return _Comparison(resolve("structure", structure), gold, predicted, wrong_words).scores()
 
 
-def _decoded_as(side: Side) -> Structure | None:
-    for index in count():
-        entry = None if side.sources else side.peek(index)
-        if entry is None or entry.structure is not None or entry.value is not None:
-            break
-    return entry.structure if entry else None
-
-
 @attrs.define
 class _Comparison:
     """Counts `exact` and `f1` while the pairs pass by on their way to the structure's measures."""
 
-    structure: Any  # for its optional members
+    structure: Structure
     gold: Side
     predicted: Side
     wrong_words: bool
@@ -122,28 +112,31 @@ class _Comparison:
         return {"count": total, "exact": self.exact / total, "f1": self.f1_sum / total, **measures}
 
     def _pairs(self) -> Iterator[tuple[Any, Any]]:
-        for expected, found in next_pairs(self.gold, self.predicted):
-            pair = self._take_pair(expected, found)
+        for expected, found in in_step(self.gold, self.predicted):
+            pair = self._judged(expected, found)
             self.measuring = f"{expected.place} against {found.place}"
             yield pair
             self.measuring = ""
 
-    def _take_pair(self, expected: Entry, found: Entry) -> tuple[Any, Any]:
-        """Take the next gold value and prediction, or as many of each as share a text."""
+    def _judged(self, expected: PlacedValue, found: PlacedValue) -> tuple[Any, Any]:
+        """Count a pair, and return what the structure is to measure for it."""
         structure = self.structure
         expected.given_to(partial(flatten, structure))  # gold must be well formed
         # None is also JSON's null.
         is_none = found.value is None and expected.value is not None
         if is_none or found.unreadable or found.is_blank:
             self._remark(_MISSING, str(found.unreadable or found.place))
-        else:
-            words = self._words_of(expected.value)
-            if words is not None and words != found.given_to(structure.scored_words):
-                if regrouped := self._take_regrouped():
-                    return regrouped
-                self._remark(_OTHER_WORDS, found.place)
-            self._count(expected.value, found, is_parse=words is not None)
-        self.gold.take(1), self.predicted.take(1)
+            return expected.value, None
+        words = self._words_of(expected.value)
+        if words is not None and words != found.given_to(structure.scored_words):
+            if structure.defines("running_text"):
+                golds, predictions = runs_of_one_text(
+                    structure, (expected, found), self.gold, self.predicted, self.wrong_words
+                )
+                if len(golds) > 1 or len(predictions) > 1:
+                    return self._joined(golds, predictions)
+            self._remark(_OTHER_WORDS, found.place)
+        self._count(expected.value, found, is_parse=words is not None)
         return expected.value, found.value
 
     def _words_of(self, value: Any) -> Any:
@@ -153,24 +146,15 @@ class _Comparison:
                 return self.structure.scored_words(value)
         return None
 
-    def _take_regrouped(self) -> tuple[Any, Any] | None:
-        """If the sides split one text in different places, each side's run as one value."""
-        structure = self.structure
-        if not structure.defines("running_text"):
-            return None
-        sizes = sizes_of_shared_text(structure, self.gold, self.predicted, self.wrong_words)
-        if sizes == (1, 1):
-            return None
-        golds, predictions = self.gold.take(sizes[0]), self.predicted.take(sizes[1])
+    def _joined(self, golds: list[PlacedValue], found: list[PlacedValue]) -> tuple[Any, Any]:
+        """Where the sides split one text in different places, each side's run as one value."""
         for entry in golds:
-            entry.given_to(partial(flatten, structure))
+            entry.given_to(partial(flatten, self.structure))
             self._remark(_REGROUPED, entry.place)
-        return (
-            structure.concatenate([entry.value for entry in golds]),
-            structure.concatenate([entry.value for entry in predictions]),
-        )
+        join = self.structure.concatenate
+        return join([entry.value for entry in golds]), join([entry.value for entry in found])
 
-    def _count(self, gold: Any, found: Entry, is_parse: bool) -> None:
+    def _count(self, gold: Any, found: PlacedValue, is_parse: bool) -> None:
         try:
             flatten(self.structure, found.value)
         except (StructureError, LimitError) as error:

@@ -32,11 +32,9 @@ class Substitutes:
         # None is also JSON's null, so only building tells whether there is a value.
         guesses = self._built([result.symbols]) if result.value is None else [result.value]
         for guess in guesses:
-            if can_write(self._format, guess):
-                return guess, ""
-            for value in self._nearest(guess):
-                return value, "the nearest valid one"
-        for value in self._writable(_prefixes(self._structure, result.symbols)):
+            for value in self._writable([guess]):
+                return value, "" if value is guess else "the nearest valid one"
+        for value in self._writable(self._built(_prefixes(self._structure, result.symbols))):
             return value, "its first part"
         for value in self._placeholder:
             return value, "a placeholder"
@@ -54,25 +52,22 @@ class Substitutes:
             if isinstance(structure, AddressedStructure)
             else _small_values(structure, vocabulary.labels)
         )
-        return list(islice(self._writable(islice(small, _MOST_SMALL_VALUES)), 1))
+        return list(islice(self._writable(self._built(islice(small, _MOST_SMALL_VALUES))), 1))
 
     def _built(self, candidates: Iterable[Sequence[Symbol]]) -> Iterator[Any]:
         for symbols in candidates:
             with suppress(CtprError):
                 yield self._structure.mend(self._structure.build(symbols))
 
-    def _writable(self, candidates: Iterable[Sequence[Symbol]]) -> Iterator[Any]:
-        for value in self._built(candidates):
-            yield from [value] if can_write(self._format, value) else self._nearest(value)
-
-    def _nearest(self, value: Any) -> list[Any]:
-        """The format's own repair, if it has one that works."""
-        if hasattr(self._format, "nearest"):
-            with suppress(CtprError):
-                nearest = self._format.nearest(value)
-                if can_write(self._format, nearest):
-                    return [nearest]
-        return []
+    def _writable(self, values: Iterable[Any]) -> Iterator[Any]:
+        """Each value that can be written, or else the format's own repair of it, if that can."""
+        for value in values:
+            if can_write(self._format, value):
+                yield value
+            elif hasattr(self._format, "nearest"):
+                with suppress(CtprError):
+                    if can_write(self._format, nearest := self._format.nearest(value)):
+                        yield nearest
 
 
 def can_write(format: Format, value: Any) -> bool:

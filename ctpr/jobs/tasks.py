@@ -1,7 +1,9 @@
 """The jobs. Each streams, in the order of the input."""
 
+import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, takewhile, tee
 from pathlib import Path
 from typing import Any
@@ -30,14 +32,13 @@ def roundtrip(
     corpus: Corpus, codec: Codec, decoder: Decoder, effort: float, runner: Runner
 ) -> Iterator[tuple[str, Outcome]]:
     """Each value's place in its file, and how it came back."""
-    arguments = [(shard, decoder, effort) for shard in corpus.shards(runner.shares())]
-    return runner.run(_roundtrip_shard, codec, arguments)
+    task = partial(_roundtrip_shard, decoder, effort)
+    return runner.run(task, codec, corpus.shards(runner.shares()))
 
 
 def _roundtrip_shard(
-    codec: Codec, arguments: tuple[Shard, Decoder, float]
+    decoder: Decoder, effort: float, codec: Codec, shard: Shard
 ) -> Iterator[tuple[str, Outcome]]:
-    shard, decoder, effort = arguments
     ahead, behind = tee(shard.items(codec))
     tensors = (codec.encode_symbols(item.symbols) for item in ahead)
     for result, item in zip(codec.decode_stream(tensors, decoder, effort), behind, strict=True):
@@ -59,7 +60,7 @@ def encode(
     with create_array(target, codec, corpus.sources[0].format, layout, overwrite) as file:
         shards, misses = corpus.shards(runner.shares(), layout.chunk), []
         # To the end, even after a miss, so that no worker writes once the folder is cleared away.
-        for news in runner.run(_encode_shard, codec, [(x, file, layout, check) for x in shards]):
+        for news in runner.run(partial(_encode_shard, file, layout, check), codec, shards):
             if isinstance(news, MissError):
                 misses.append(news)
             else:
@@ -69,10 +70,9 @@ def encode(
 
 
 def _encode_shard(
-    codec: Codec, arguments: tuple[Shard, TensorFile, Layout, Check | None]
+    file: TensorFile, layout: Layout, check: Check | None, codec: Codec, shard: Shard
 ) -> Iterator[int | MissError]:
     """How many tensors went into each chunk, and then any miss, which stops the other shards."""
-    shard, file, layout, check = arguments
     stop = file.path.with_suffix(".missed")
     items = takewhile(lambda _: not stop.exists(), shard.items(codec))
     entries = (Entry(item.record.value, item.symbols, item.place) for item in items)
@@ -90,21 +90,24 @@ def decode(
         yield from store.decode(decoder, effort, words)
         return
     count = len(store)
-    step = max(1, min(-(-count // (2 * runner.shares())), _MOST_TO_DECODE_AT_ONCE))
-    ranges = ((start, min(start + step, count)) for start in range(0, count, step))
-    arguments = (
-        (store.file, start, stop, decoder, effort, None if words is None else words[start:stop])
-        for start, stop in ranges
+    step = max(1, min(math.ceil(count / (2 * runner.shares())), _MOST_TO_DECODE_AT_ONCE))
+    ranges = (
+        (at, min(at + step, count), words and words[at : at + step]) for at in range(0, count, step)
     )
-    for result, symbols in runner.run(_decode_range, store.codec, arguments):
+    task = partial(_decode_range, store.file, decoder, effort)
+    for result, symbols in runner.run(task, store.codec, ranges):
         yield attrs.evolve(result, value=built(store.codec.structure, symbols))
 
 
 def _decode_range(
-    codec: Codec, arguments: tuple[TensorFile, int, int, Decoder, float, WordLists]
+    file: TensorFile,
+    decoder: Decoder,
+    effort: float,
+    codec: Codec,
+    part: tuple[int, int, WordLists],
 ) -> Iterator[tuple[Result, Sequence[Symbol]]]:
     """Each result without its value, which may be nested too deeply to pickle, and its symbols."""
-    file, start, stop, decoder, effort, words = arguments
+    start, stop, words = part
     tensors = chain.from_iterable(read_blocks(file, start, stop, codec.scheme.batch_size))
     for result in codec.decode_stream(tensors, decoder, effort, words):
         symbols: Sequence[Symbol] = result.symbols

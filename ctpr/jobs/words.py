@@ -6,7 +6,7 @@ from typing import Any
 from ctpr.decoding import known_words
 from ctpr.encoding.arguments import item_of
 from ctpr.encoding.symbols import bindings, flatten
-from ctpr.errors import CtprError, InputError, StructureError
+from ctpr.errors import CtprError, InputError
 from ctpr.interfaces import Record
 from ctpr.io.sources import Source
 from ctpr.io.word_lists import WordLine
@@ -41,9 +41,7 @@ def read_words(sources: Sequence[Source], count: int, decoded: Structure) -> lis
     known_words.checked(decoded, [])
     # The format's own structure takes all that the format reads, such as a tree that is not binary.
     structure = resolve("structure", sources[0].format.structure)
-    try:
-        known_words.checked(structure, [])
-    except StructureError:  # it has no words, but JSON's lists, say, may be sequences
+    if not structure.has_words:  # but JSON's lists, say, may be sequences
         structure = decoded
     lists = []
     for record, name in records(sources):

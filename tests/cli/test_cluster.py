@@ -8,6 +8,8 @@ import time
 import distributed
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SMALL = ["--filler-dim", 32, "--role-dim", 256]
 
 
@@ -35,6 +37,18 @@ def test_local_workers_give_the_same_output(cli, corpus, tmp_path):
         cli("decode", tmp_path / "one", "--workers", 2).stdout
         == cli("decode", tmp_path / "one").stdout
     )
+
+
+def test_a_refused_value_on_a_cluster_writes_nothing(cli, corpus, save, tmp_path):
+    save("corpus/2.mrg", "(S " + " ".join(f"(N n{n})" for n in range(1500)) + ")\n")
+    before = sorted(tmp_path.rglob("*"))
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        options = ["--effort", 0.05, "--scheduler", cluster.scheduler_address]
+        told = cli("encode", *corpus, "-o", tmp_path / "store", *options, status=2).stderr
+    assert "2.mrg, line 1: this value" in told and "nothing was written" in told
+    assert sorted(tmp_path.rglob("*")) == before
 
 
 # The worker that first meets this word dies on the spot, in the middle of a task.

@@ -10,6 +10,7 @@ import pytest
 
 import ctpr
 
+pytestmark = pytest.mark.slow
 resource = pytest.importorskip("resource")
 
 SMALL = ["--filler-dim", "32", "--role-dim", "64"]
