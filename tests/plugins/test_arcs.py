@@ -72,7 +72,7 @@ def test_the_best_heads_are_those_found_by_trying_every_tree(words):
         assert tuple(best_heads(chances)) == best
 
 
-@pytest.mark.parametrize("structure", ["arcs", "dependency"])
+@pytest.mark.parametrize("structure", ["arcs", pytest.param("dependency", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("words", [None, ["w1", "w2", "w3", "w4"]])
 def test_a_guess_has_one_root_and_no_other_word_has_its_relation(structure, words):
     parses = [parse(0, 1, 2, 3), parse(2, 0, 2, 2), parse(4, 4, 4, 0)]

@@ -22,30 +22,27 @@ from ctpr.kit import (
     quoted,
 )
 from ctpr_plugins.dependencies import repairs
-from ctpr_plugins.dependencies.measures import Attachments
+from ctpr_plugins.dependencies.parses import Parses
 from ctpr_plugins.dependencies.rows import (
     BLANK,
-    COLUMNS,
-    USUAL_COLUMNS,
+    OTHER_COLUMNS,
     Row,
     faults,
     is_word,
+    new_row,
     to_rows,
     to_sentence,
 )
-from ctpr_plugins.dependencies.structure import Dependencies
 from ctpr_plugins.positions import BARE, checked_indices
-from ctpr_plugins.views import Linked
 from ctpr_plugins.words import Readings, likely_length, reach
 
 UPOS = "upos"
 
-_OTHER_COLUMNS = [column for column in COLUMNS if column not in USUAL_COLUMNS]
 _UNREAD = (BLANK, 0.0)
 
 
 @attrs.frozen
-class Arcs(Attachments, AddressedStructure):
+class Arcs(Parses, AddressedStructure):
     """FORM, UPOS, HEAD and DEPREL, where a head is part of a position and not of a label."""
 
     name = "arcs"
@@ -71,14 +68,13 @@ class Arcs(Attachments, AddressedStructure):
         if len(placed) != 3 * words:
             raise StructureError("these make no parse: each word needs a form, UPOS and one arc")
         rows = [
-            dict.fromkeys(COLUMNS, BLANK)
-            | {
-                "id": str(word),
-                "form": placed[word],
-                "upos": placed[word, UPOS],
-                "head": BLANK if heads[word] == word else str(heads[word]),
-                "deprel": placed[word, heads[word]],
-            }
+            new_row(
+                id=str(word),
+                form=placed[word],
+                upos=placed[word, UPOS],
+                head=BLANK if heads[word] == word else str(heads[word]),
+                deprel=placed[word, heads[word]],
+            )
             for word in range(1, words + 1)
         ]
         for _, _, cause in faults(rows):
@@ -143,26 +139,11 @@ class Arcs(Attachments, AddressedStructure):
     def resolve_position(self, position: Any, label_at: Any) -> Position:
         return checked_indices(self, position, [BARE, 2], names=[UPOS])
 
-    def equal(self, first: Any, second: Any) -> bool:
-        return Dependencies().equal(first, second)
-
     def scored_parts(self, value: Any) -> Iterator[tuple[Position, str]]:
         """Without the blank that stands for a missing tag or arc."""
         for position, label in self.place(value):
             if label != BLANK or self.kind(position) not in (UPOS, "no head"):
                 yield position, label
-
-    def outline(self, value: Any) -> Iterator[tuple[int, str]]:
-        return Dependencies().outline(value)
-
-    def heads(self, value: Any) -> list[tuple[str, str | None]]:
-        return Dependencies().heads(value)
-
-    def links(self, value: Any) -> list[Linked]:
-        return Dependencies().links(value)
-
-    def examples(self) -> Any:
-        return Dependencies().examples()
 
 
 @functools.cache
@@ -175,7 +156,7 @@ def _opened_by(word: int) -> tuple[Position, ...]:
 def _check_held(rows: list[Row]) -> None:
     """Refuse what would not come back."""
     for row in rows:
-        others = [column.upper() for column in _OTHER_COLUMNS if row[column] != BLANK]
+        others = [column.upper() for column in OTHER_COLUMNS if row[column] != BLANK]
         if others or not is_word(row):
             extra = others[0] if is_word(row) else "multiword token or empty node"
             raise StructureError(

@@ -1,3 +1,8 @@
+"""CoNLL-U and CoNLL-U Plus.
+
+The conllu library's own splitting would cut white space from fields, and break them at two spaces.
+"""
+
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -7,20 +12,24 @@ from typing import Any, TextIO
 import attrs
 
 from ctpr.kit import InputError, Record, StructureError, limits, numbered_lines, quoted
-from ctpr_plugins.dependencies.lines import declared_columns, read_rows, trimmed
 from ctpr_plugins.dependencies.repairs import renumber
 from ctpr_plugins.dependencies.rows import (
     BLANK,
     COLUMNS,
     LEFT_OUT_TOKENS,
-    USUAL_COLUMNS,
+    OTHER_COLUMNS,
     Row,
+    faults,
     is_word,
+    new_row,
     to_rows,
     to_sentence,
 )
 from ctpr_plugins.tallies import with_left_out
 
+_DECLARATION = re.compile(r"\s*#\s*global\.columns\s*=(.*)")
+_OLD_NAMES = {"upostag": "upos", "xpostag": "xpos"}
+_MAY_BE_CUT_OFF = {"deps", "misc"}
 _WRITABLE = re.compile(r"[^\t\r\n\0]+")
 _UNWRITABLE = re.compile(r"[\t\r\n\0\ud800-\udfff]")
 
@@ -67,25 +76,28 @@ class ConllU:
             for number, text in block:
                 if text.lstrip().startswith("#"):
                     left_out["comments"] += 1
-                    columns = declared_columns(text) or columns
+                    columns = _declared_columns(text) or columns
                 else:
                     lines.append((number, text))
-            try:
-                _check_length(block)
-                if lines:
-                    not_stored: Counter[str] = Counter()
-                    rows = read_rows(lines, columns, not_stored, any_heads)
-                    sentence = to_sentence(self._kept(rows, not_stored))
-                    if not_stored["multiword tokens"]:
-                        setattr(sentence, LEFT_OUT_TOKENS, [r for r in rows if "-" in r["id"]])
-                    yield Record(sentence, block[0][0], +not_stored)
-            except InputError as error:
-                yield error
+            if len(block) > limits.MAX_NODES:
+                cause = f"the sentence is longer than the limit of {limits.MAX_NODES:,} lines"
+                yield InputError(cause, block[0][0])
+            elif lines:
+                not_stored: Counter[str] = Counter()
+                try:
+                    rows = _read_rows(lines, columns, not_stored, any_heads)
+                except InputError as error:
+                    yield error
+                    continue
+                sentence = to_sentence(self._kept(rows, not_stored))
+                if not_stored["multiword tokens"]:
+                    setattr(sentence, LEFT_OUT_TOKENS, [row for row in rows if "-" in row["id"]])
+                yield Record(sentence, block[0][0], +not_stored)
 
     def _kept(self, rows: list[Row], not_stored: Counter[str]) -> list[Row]:
         if self.columns == "all":
             return rows
-        dropped = set(COLUMNS) - USUAL_COLUMNS - set(self.columns.split("+"))
+        dropped = set(OTHER_COLUMNS) - set(self.columns.split("+"))
         for row in rows:
             if is_word(row):
                 not_stored.update(f"{c.upper()} values" for c in dropped if row[c] != BLANK)
@@ -98,9 +110,8 @@ class ConllU:
             rows = to_rows(value)
             for row in rows:
                 for column, text in row.items():
-                    if not _WRITABLE.fullmatch(text) or (
-                        column == "misc" and text != trimmed(text)
-                    ):
+                    would_be_cut = column == "misc" and text != _trimmed(text)
+                    if would_be_cut or not _WRITABLE.fullmatch(text):
                         raise StructureError(f"{quoted(text)} cannot stand in CoNLL-U's {column}")
             sentence = to_sentence(rows)
             sentence.metadata = _comments(value)
@@ -139,8 +150,63 @@ def _comments(sentence: Any) -> dict[Any, Any]:
     return comments
 
 
-def _check_length(block: list[tuple[int, str]]) -> None:
-    if len(block) > limits.MAX_NODES:
+def _declared_columns(comment: str) -> tuple[str, ...]:
+    """The columns that a `# global.columns` comment names. Any other comment names none."""
+    match = _DECLARATION.match(comment)
+    names = match.group(1).lower().split() if match else []
+    return tuple(_OLD_NAMES.get(name, name) for name in names)
+
+
+def _trimmed(field: str) -> str:
+    """Without the plain spaces that editors leave at a line's end, unless they are a value."""
+    bare = field.rstrip(" ")
+    return field if bare.endswith("=") else bare
+
+
+def _read_rows(
+    lines: list[tuple[int, str]],
+    columns: tuple[str, ...],
+    not_stored: Counter[str],
+    any_heads: bool,
+) -> list[Row]:
+    """One sentence in the ten standard columns, or an `InputError`. The rest is counted."""
+    if len(set(columns)) < len(columns):
+        raise InputError("`# global.columns` names a column twice", lines[0][0])
+    rows = []
+    for index, (number, text) in enumerate(lines, 1):
+        row = new_row(id=str(index))
+        fields = _fields(text, columns, number)
+        last = columns[len(fields) - 1]
+        for column, written in zip(columns, fields, strict=False):
+            field = written
+            if column == "misc" or (column == last and column not in ("form", "lemma")):
+                field = _trimmed(written)
+                not_stored["spaces after the last field"] += field != written
+            if column in ("id", "head"):
+                field = field.strip()
+            if column in row:
+                row[column] = field or BLANK
+            elif field not in ("", BLANK):
+                not_stored[f"{column.upper()} values"] += 1
+        rows.append(row)
+    for index, _, cause in faults(rows, any_heads):
+        raise InputError(cause, lines[index][0])
+    return rows
+
+
+def _fields(text: str, columns: tuple[str, ...], number: int) -> list[str]:
+    if columns[0] == "id":
+        text = text.lstrip()
+    fields = text.split("\t")
+    if len(fields) < len(columns) and "\t" not in text.strip():
+        # The library also splits at two spaces, which is safe only where there are no tabs.
+        fields = re.split(" {2,}", text.strip(" \t"))
+    while len(fields) > len(columns) and not fields[-1].strip():
+        fields.pop()
+    if len(fields) > len(columns) or not _MAY_BE_CUT_OFF.issuperset(columns[len(fields) :]):
+        source = "CoNLL-U has" if columns == COLUMNS else "`# global.columns` names"
         raise InputError(
-            f"the sentence is longer than the limit of {limits.MAX_NODES:,} lines", block[0][0]
+            f"{source} {len(columns)} columns, apart by tabs, and this line has {len(fields)}",
+            number,
         )
+    return fields

@@ -2,19 +2,10 @@
 
 from collections.abc import Sequence
 
-from ctpr_plugins.dependencies.rows import BLANK, COLUMNS, Row, faults, is_word
+from ctpr_plugins.dependencies.rows import BLANK, Row, faults, is_word
 
 ROOT = "root"
 UNSPECIFIED = "dep"  # Universal Dependencies' name for a relation that is not known
-
-_COLUMN_LABELS = tuple(f"{column}=" for column in COLUMNS if column != "form")
-
-
-def blank_misplaced_forms(rows: Sequence[Row]) -> None:
-    """A column's label, such as `upos=X`, stands where the word was lost."""
-    for row in rows:
-        if row["form"].startswith(_COLUMN_LABELS):
-            row["form"] = BLANK
 
 
 def clear_misplaced_ids(rows: Sequence[Row]) -> None:

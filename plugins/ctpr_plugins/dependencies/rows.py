@@ -6,12 +6,18 @@ from typing import Any
 from ctpr.kit import StructureError, quoted, require
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
-USUAL_COLUMNS = frozenset({"id", "form", "upos", "head", "deprel"})
+OTHER_COLUMNS = ("lemma", "xpos", "feats", "deps", "misc")
+"""Those that are read only when they are asked for."""
 BLANK = "_"
 LEFT_OUT_TOKENS = "left_out_tokens"
 """Where a parse that was read without its multiword tokens keeps their rows, for its text."""
 
 Row = dict[str, str]
+
+
+def new_row(**fields: str) -> Row:
+    """A row that is blank in all other columns."""
+    return dict.fromkeys(COLUMNS, BLANK) | fields
 
 
 def is_word(row: Row) -> bool:
@@ -22,15 +28,11 @@ def is_word(row: Row) -> bool:
 def to_rows(sentence: Any, any_heads: bool = False) -> list[Row]:
     if not isinstance(sentence, list | tuple) or not all(isinstance(t, Mapping) for t in sentence):
         raise StructureError(f"a dependency parse must be a list of tokens, not {quoted(sentence)}")
-    text = require("conllu.serializer", "conllu").serialize_field
+    conllu = require("conllu", "conllu")
+    text = conllu.serializer.serialize_field
     try:
         rows = [{column: text(token.get(column)) for column in COLUMNS} for token in sentence]
-    except (
-        TypeError,
-        ValueError,
-        IndexError,
-        require("conllu.exceptions", "conllu").ParseException,
-    ):
+    except (TypeError, ValueError, IndexError, conllu.exceptions.ParseException):
         raise StructureError(f"{quoted(sentence)} has a value that CoNLL-U cannot hold") from None
     for _, _, cause in faults(rows, any_heads):
         raise StructureError(cause)
@@ -59,28 +61,21 @@ def faults(rows: Sequence[Row], any_heads: bool = False) -> Iterator[tuple[int, 
     words = [index for index, row in enumerate(rows) if is_word(row)]
     if not words:
         yield 0, "id", "the sentence has no words"
+    conllu = require("conllu", "conllu")
     for index, row in enumerate(rows):
-        if not is_word(row) and not isinstance(
-            _parsed(require("conllu", "conllu"), "id", row["id"]), tuple
-        ):
+        if not is_word(row) and not isinstance(_parsed(conllu, "id", row["id"]), tuple):
             yield index, "id", f"the id {quoted(row['id'])} is not a number, a range or a decimal"
     heads, numbers = [0], {str(number): number for number in range(len(words) + 1)}
     for number, index in enumerate(words, 1):
         name, head = rows[index]["id"], rows[index]["head"]
         if name != str(number):
-            yield (
-                index,
-                "id",
-                f"word {number} has the id {quoted(name)}; a blank line goes between sentences",
-            )
+            cause = f"word {number} has the id {quoted(name)}; a blank line goes between sentences"
+            yield index, "id", cause
         if any_heads:
             continue
         if head != BLANK and head not in numbers:
-            yield (
-                index,
-                "head",
-                f"the head {quoted(head)} is not 0 or one of the {len(words)} words",
-            )
+            cause = f"the head {quoted(head)} is not 0 or one of the {len(words)} words"
+            yield index, "head", cause
         heads.append(numbers.get(head, 0))
     first_reached_from: dict[int, int] = {0: 0}
     for start in range(1, len(heads)):

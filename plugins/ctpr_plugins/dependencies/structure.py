@@ -1,6 +1,5 @@
 """A position is (row, 0) for a word's form, and (row, 1), (row, 2), ... for its other columns."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
@@ -8,28 +7,28 @@ import attrs
 
 from ctpr.kit import Structure, Symbol, bindings
 from ctpr_plugins.dependencies import repairs
-from ctpr_plugins.dependencies.measures import Attachments
+from ctpr_plugins.dependencies.parses import Parses
 from ctpr_plugins.dependencies.rows import (
     BLANK,
-    COLUMNS,
     Row,
     faults,
     is_word,
+    new_row,
     to_rows,
     to_sentence,
 )
 from ctpr_plugins.positions import checked_indices
-from ctpr_plugins.views import Linked
 
 COLUMN, WORD = 1, 2
 
 # The usual columns come first, so that they keep their positions when others are added.
 _ORDER = ("upos", "head", "deprel", "lemma", "xpos", "feats", "deps", "misc")
-_NEAR = 100
+_COLUMN_LABELS = tuple(f"{column}=" for column in ("id", *_ORDER))
+_NEAR = 100  # heads this near are in every vocabulary
 
 
 @attrs.frozen
-class Dependencies(Attachments, Structure):
+class Dependencies(Parses, Structure):
     """Words in order, each with its columns. A head is an offset, so arcs may cross freely."""
 
     name = "dependency"
@@ -68,50 +67,10 @@ class Dependencies(Attachments, Structure):
         """Each row's form, which includes any multiword tokens and empty nodes that are kept."""
         return position[1] == 0
 
-    def heads(self, value: Any) -> list[tuple[str, str | None]]:
-        """Each word and its head's, or None. Multiword tokens and empty nodes have no place."""
-        words = {row["id"]: row for row in to_rows(value) if is_word(row)}
-        return [(row["form"], words.get(row["head"], {}).get("form")) for row in words.values()]
-
-    def links(self, value: Any) -> list[Linked]:
-        """A word's relation is over its tag and its dependents' relations, in the words' order.
-
-        The tag is over the form, so that the shallowest fragments match whatever the words are.
-        """
-        words = list(filter(is_word, to_rows(value)))
-        nodes: list[Linked] = [(f"deprel={row['deprel']}", []) for row in words]
-        for index, row in enumerate(words):
-            own = nodes[index][1]
-            own.append((str(len(own)), len(nodes)))
-            nodes += [(f"upos={row['upos']}", [("0", len(nodes) + 1)]), (row["form"], [])]
-            if row["head"] not in (BLANK, "0"):
-                above = nodes[int(row["head"]) - 1][1]
-                above.append((str(len(above)), index))
-        return nodes
-
     def scored_parts(self, value: Any) -> Iterator[Hashable]:
         """A column goes by its row alone, so that a blank one moves no other."""
         placed = bindings(self, self.flatten(value))
         return ((at[0] if at[1] else at, label) for at, (label, _) in placed)
-
-    def equal(self, first: Any, second: Any) -> bool:
-        return to_rows(first) == to_rows(second)
-
-    def outline(self, value: Any) -> Iterator[tuple[int, str]]:
-        dependents = defaultdict(list)
-        for token in value:
-            if isinstance(token["id"], int):
-                dependents[token["head"] or 0].append(token)
-        waiting = [(0, token) for token in reversed(dependents[0])]
-        while waiting:
-            depth, token = waiting.pop()
-            yield depth, f"{token['id']} {token['form']} {token['upos']} {token['deprel']}"
-            waiting += [(depth + 1, each) for each in reversed(dependents[token["id"]])]
-
-    def examples(self) -> Any:
-        from ctpr_plugins.dependencies.strategies import sentences
-
-        return sentences()
 
 
 def _symbols(rows: Sequence[Row]) -> Iterator[Symbol]:
@@ -131,7 +90,7 @@ def _rows(symbols: Sequence[Symbol]) -> list[Row]:
     for label, marks in symbols:
         column, equals, text = label.partition("=")
         if not in_row:
-            rows.append(dict.fromkeys(COLUMNS, BLANK) | {"form": label})
+            rows.append(new_row(form=label))
         elif equals and column in ("id", *_ORDER):
             rows[-1][column] = text
         in_row = bool(marks & COLUMN)
@@ -148,7 +107,9 @@ def _numbered(rows: list[Row]) -> list[Row]:
 
 def _mended(symbols: Sequence[Symbol]) -> list[Row]:
     rows = _rows(symbols)
-    repairs.blank_misplaced_forms(rows)
+    for row in rows:
+        if row["form"].startswith(_COLUMN_LABELS):  # such as `upos=X`, where the word was lost
+            row["form"] = BLANK
     repairs.clear_misplaced_ids(rows)
     repairs.attach_to_one_root(_numbered(rows))
     return rows
