@@ -7,7 +7,6 @@ import tracemalloc
 from pathlib import Path
 
 import networkx as nx
-import numpy as np
 import pytest
 
 import ctpr
@@ -79,6 +78,7 @@ def test_groups_and_descriptions_are_counted():
         ('<node id="a">x</node>', "", "text outside <data>"),
         ('<edge source="a" target="a" sourceport="p"/>', "", "other XML attributes"),
         ('<edge id="e" source="a" target="a"/>' * 2, "", "edge ids"),
+        ('<node id="a"><port name="p"/></node>', "", "ports"),
         ("<locator/>", "", "other XML elements"),
         ("<!-- x -->", "", "comments"),
     ],
@@ -181,30 +181,52 @@ def test_node_link_ids_and_names():
         record(json.dumps(data | {"directed": "false"}), NodeLink())
 
 
-class Metres(np.float64):
-    pass
+@pytest.mark.parametrize("key", ["edges", "links"])
+def test_node_link(cli, save, tmp_path, key):
+    graph = nx.grid_2d_graph(2, 2)
+    path = save("a.json", json.dumps(nx.node_link_data(graph, edges=key), indent=1))
+    cli("encode", path, "--format", "node-link", "-o", tmp_path / "store")
+    cli("decode", tmp_path / "store", "-o", path)
+    assert nx.utils.graphs_equal(
+        nx.node_link_graph(json.loads(path.read_text()), edges="edges"), graph
+    )
 
 
 @pytest.mark.parametrize(
-    "value",
+    ("data", "message"),
     [
-        np.datetime64("2020-01-01", "ns"),
-        np.datetime64("NaT", "ns"),
-        np.timedelta64(3, "ns"),
-        np.array(np.datetime64("2020-01-01", "ns")),
-        np.zeros(1, [("a", int)])[0],
-        np.str_("a\0"),
-        np.ma.masked,
-        Metres(1),
+        ([], "an object"),
+        ({"nodes": [{"id": 1}, {"id": 1}], "edges": []}, "same id"),
+        ({"nodes": [{"id": "a"}], "links": [{"source": 0, "target": 0}]}, "not the id"),
+        (
+            {"multigraph": False, "nodes": [{"id": 1}], "edges": [{"source": 1, "target": 1}] * 2},
+            "twice",
+        ),
+        ({"nodes": [3], "edges": []}, "not a node-link"),
     ],
-    ids=lambda value: type(value).__name__,
 )
-def test_scalars_that_would_change_are_refused(value):
-    with pytest.raises(StructureError, match="cannot be stored"):
-        ctpr.Codec.fit([nx.Graph(when=[value])], "graph")
+def test_bad_node_link(save, data, message):
+    with pytest.raises(ctpr.InputError, match=message):
+        list(ctpr.read(save("a.json", json.dumps(data)), "node-link"))
 
 
-def test_other_scalars_are_kept():
-    values = [np.int64(3), np.float32(0.5), np.bool_(True), np.str_("a"), np.array(2)]
-    graph = Graphs().build(list(Graphs().flatten(nx.Graph(values=values))))
-    assert repr(graph.graph["values"]) == "[3, 0.5, True, 'a', 2]"
+def test_graphml(cli, tmp_path):
+    graph = nx.MultiDiGraph(nx.karate_club_graph().subgraph(range(5)))
+    graph.add_edge(0, 1, weight=2)
+    nx.write_graphml(graph, tmp_path / "a.graphml")
+    cli("encode", tmp_path / "a.graphml", "-o", tmp_path / "store")
+    cli("decode", tmp_path / "store", "-o", tmp_path / "b.graphml")
+    assert nx.utils.graphs_equal(*(nx.read_graphml(tmp_path / f"{n}.graphml") for n in "ab"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<graphml>\n<graph>",
+        "<html/>",
+        '<graphml><graph><node id="a"><data key="x"/></node></graph></graphml>',
+    ],
+)
+def test_bad_graphml(save, text):
+    with pytest.raises(ctpr.InputError, match=r"a\.graphml"):
+        list(ctpr.read(save("a.graphml", text)))

@@ -1,12 +1,15 @@
 import io
 import logging
 
+import networkx as nx
 import penman
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from penman.models import amr
 
 import ctpr
+from ctpr.errors import StructureError
 from ctpr_plugins.graphs.penman_format import Penman
 from ctpr_plugins.graphs.penman_graphs import triples
 from ctpr_plugins.graphs.structure import Graphs
@@ -78,6 +81,8 @@ def test_what_is_left_out_is_counted():
     first, last = records("# one\n(a / x\xa0)\n\n(b / y) # two\n\n# three\n")
     assert first.not_stored == {"comments": 1, "special spaces beside symbols": 1}
     assert last.not_stored == {"comments": 2}
+    [error] = records("# one\n(a / x y)\n")
+    assert "also not stored: comments (1)" in str(error)
 
 
 def test_gaps_are_told_once_with_their_place(cli, save, tmp_path, caplog):
@@ -114,3 +119,78 @@ def test_whatever_is_read_can_be_written(text):
         assert "declared twice" in str(record) or "is a node" in str(record)
     else:
         assert triples(graph(decoded(record.value))) == triples(record.value)
+
+
+AMR = """# ::snt with a ( in a comment
+(w / want-01 :polarity - :mod 1 :mod 2
+   :ARG0 (b / boy :ARG0-of (s / sing-01 :ARG1 w) :name "a (b) #")
+   :ARG1 (g / group :consist-of (p / C#~e.2) :ARG0 b :part (x)))
+"""
+
+
+@pytest.mark.parametrize("model", [None, amr.model])
+def test_penman_keeps_the_top_and_the_triples(cli, save, tmp_path, model):
+    report = cli("encode", save("a.amr", AMR), "-o", tmp_path / "store").stderr
+    assert "alignments (1), comments (1)" in report
+    before, after = (
+        penman.decode(text, model) for text in (AMR, cli("decode", tmp_path / "store").stdout)
+    )
+    assert after.top == before.top
+    assert sorted(after.triples, key=str) == sorted(before.triples, key=str)
+
+
+def test_penman_edges_point_forward(save):
+    [graph] = ctpr.read(save("a.amr", AMR))
+    assert {("s", "b", ":ARG0"), ("g", "p", ":consist-of")} <= set(graph.edges(data="role"))
+
+
+def test_a_graph_built_by_hand_is_laid_out(tmp_path):
+    graph = nx.DiGraph([("a", "b", {"role": ":ARG0"}), ("c", "b", {"role": ":ARG1"})], top="a")
+    ctpr.write([graph], tmp_path / "a.amr")
+    assert (tmp_path / "a.amr").read_text().split() == ["(a", ":ARG0", "(b", ":ARG1-of", "(c)))"]
+    graph.add_node("apart")
+    with pytest.raises(StructureError, match="connected"):
+        ctpr.write([graph], tmp_path / "a.amr")
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ("(a / x :mod (a / y))", "line 2: .*declared twice"),
+        ("(a / x\n  :mod (b / y)", "line 2: .*never closed"),
+        ("(a / x))", "line 2: .*too many"),
+        ("(a / x\n  y z)", "line 3"),
+        ("()", "line 2: .*no variable"),
+        ('(a :r\n  ("b" / x))', "line 3: .*no variable"),
+        ("(a :r b\n  / x)", "line 3: expected a role"),
+        ("(a / x\n  (b / y))", "line 3: expected a role"),
+        ("(a / x :r\n  ~y)", "line 3: expected a role"),
+    ],
+)
+def test_bad_penman(save, bad, message):
+    path = save("a.amr", f"(g / good)\n{bad}\n\n(g / good)\n")
+    with pytest.raises(ctpr.InputError, match=message):
+        list(ctpr.read(path))
+    assert len(list(ctpr.read(path, skip_bad=True))) == 2
+
+
+def test_deep_penman(save, monkeypatch):
+    monkeypatch.delattr("sys.setrecursionlimit")  # not even for a moment, as threads share it
+    path = save("a.amr", "".join(f"(v{i} / c :r " for i in range(1500)) + "1" + ")" * 1500)
+    ctpr.write(list(ctpr.read(path)), path)
+    assert [len(graph) for graph in ctpr.read(path)] == [1500]
+
+
+def test_penman_is_laid_out_as_the_library_does(save):
+    path = save("a.amr", AMR)
+    ctpr.write(list(ctpr.read(path)), path)
+    text = path.read_text("utf-8")
+    assert text == "".join(penman.format(t, indent=4) + "\n\n" for t in penman.iterparse(text))
+
+
+def test_penman_counts_alignments():
+    text = '(a / x~e.1 :r~2 (b :name "p~q"~3 :url "u~v") :s b~4)'
+    [record] = Penman().read(io.StringIO(text))
+    assert record.not_stored == {"alignments": 4}
+    assert record.value.nodes["b"] == {":instance": None, ":name": '"p~q"', ":url": '"u~v"'}
+    assert list(record.value.edges(data="role")) == [("a", "b", ":r"), ("a", "b", ":s")]

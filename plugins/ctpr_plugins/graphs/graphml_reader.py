@@ -10,14 +10,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, cast
 
 from ctpr.kit import InputError, Record, quoted
-from ctpr_plugins.graphs.values import networkx
+from ctpr_plugins.graphs.values import EDGE_KEY, kind_of, networkx, new_graph
 from ctpr_plugins.graphs.xml_document import Document, Element
 
 NAMESPACE = "http://graphml.graphdrawing.org/xmlns"
 DEFAULTS = {"node": "node_default", "edge": "edge_default"}
 """The graph attributes in which networkx keeps defaults."""
-EDGE_KEY = "networkx.key"
-"""The attribute that holds a parallel edge's key, where that cannot be its id."""
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _DIRECTED = {"directed": True, "undirected": False}
@@ -211,8 +209,7 @@ class _Reader:
 
     def _joined(self, nodes: dict[str, dict[str, Any]], edges: list[_Edge], directed: bool) -> Any:
         pairs = {edge.ends if directed else frozenset(edge.ends) for edge in edges}
-        kind = "Multi" * (len(pairs) < len(edges)) + "Di" * directed + "Graph"
-        graph = getattr(networkx(), kind)()
+        graph = new_graph(kind_of(directed, multigraph=len(pairs) < len(edges)))
         graph.add_nodes_from(nodes.items())
         for ends, edge_id, attributes in edges:
             if graph.is_multigraph():

@@ -8,10 +8,11 @@ import random
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 from ctpr.kit import LimitError, StructureError, require
-from ctpr_plugins.graphs.penman_graphs import to_tree, triples
+from ctpr_plugins.graphs.penman_graphs import INSTANCE, to_tree, triples
 from ctpr_plugins.graphs.values import as_graph
 
 _RESTARTS = 4  # the library's default
@@ -34,9 +35,6 @@ class _Triples(NamedTuple):
         return sum(map(len, self))
 
 
-_NO_TRIPLES = _Triples([], [], [])
-
-
 def smatch_scores(pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
     """`smatch` over all the triples, or nothing if PENMAN cannot hold some gold graph.
 
@@ -50,24 +48,18 @@ def smatch_scores(pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
     """
     matched = total = 0
     for gold, predicted in pairs:
-        if not _fits_penman(as_graph(gold)):
-            return {}
-        expected = _triples_of(gold)
+        graph = as_graph(gold)
         try:
-            found = _NO_TRIPLES if predicted is None else _triples_of(as_graph(predicted))
+            to_tree(graph)
         except StructureError:
-            found = _NO_TRIPLES
+            return {}
+        expected = _triples_of(graph)
+        found = _Triples([], [], [])
+        with suppress(StructureError):  # None is no graph either
+            found = _triples_of(as_graph(predicted))
         matched += _most_matches(expected, found)
         total += expected.size + found.size
     return {"smatch": 2 * matched / total} if total else {}
-
-
-def _fits_penman(graph: Any) -> bool:
-    try:
-        to_tree(graph)
-    except StructureError:
-        return False
-    return True
 
 
 def _triples_of(graph: Any) -> _Triples:
@@ -79,7 +71,7 @@ def _triples_of(graph: Any) -> _Triples:
     concepts: dict[Any, str] = {}
     attributes, relations = set(), set()
     for node, role, constant in triples(graph) - edges:
-        if role == ":instance" and node not in concepts:
+        if role == INSTANCE and node not in concepts:
             concepts[node] = _plain(constant)
         else:
             attributes.add((_plain(role), names[node], _plain(constant)))

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
@@ -6,9 +7,8 @@ import attrs
 from ctpr.kit import InputError, Record, StructureError, quoted, whole_text
 from ctpr_plugins.graphs.literals import plain_scalar, to_text
 from ctpr_plugins.graphs.structure import Graphs
-from ctpr_plugins.graphs.values import KINDS, as_graph, networkx
-from ctpr_plugins.graphs.writable import with_plain_values
-from ctpr_plugins.json_values.syntax import one_line, parse
+from ctpr_plugins.graphs.values import as_graph, kind_of, networkx, new_graph, with_plain_values
+from ctpr_plugins.json_values.formats import one_line, parse
 
 _KNOWN_KEYS = {"directed", "multigraph", "graph", "nodes", "edges", "links"}
 
@@ -31,20 +31,16 @@ class NodeLink:
             except StructureError as error:
                 yield InputError(str(error), record.line)
             else:
-                lost = dict(record.not_stored)
-                others = record.value.keys() - _KNOWN_KEYS
-                if others:
-                    lost["other top-level keys"] = len(others)
-                yield attrs.evolve(record, value=graph, not_stored=lost)
+                others = +Counter({"other top-level keys": len(record.value.keys() - _KNOWN_KEYS)})
+                yield Record(graph, record.line, {**record.not_stored, **others})
 
     def write(self, values: Iterable[Any], stream: TextIO) -> None:
         for graph in map(as_graph, values):
             data = networkx().node_link_data(graph, edges="edges")
-            edge_ids = (
-                ["source", "target", "key"] if graph.is_multigraph() else ["source", "target"]
-            )
-            for row, keys in [("nodes", ["id"]), ("edges", edge_ids)]:
-                data[row] = [each | {key: _listed(each[key]) for key in keys} for each in data[row]]
+            edge_ids = ["source", "target", *(["key"] if graph.is_multigraph() else [])]
+            for rows, ids in [(data["nodes"], ["id"]), (data["edges"], edge_ids)]:
+                for row in rows:
+                    row.update({name: _listed(row[name]) for name in ids})
             line = one_line(data)
             [record] = parse(line)
             if isinstance(record, InputError):
@@ -58,11 +54,7 @@ class NodeLink:
 
     def nearest(self, value: Any) -> Any:
         """With text for all but numbers and booleans, and no attribute under JSON's own keys."""
-        return with_plain_values(value, _plain, {"id", "source", "target", "key"})
-
-
-def _plain(value: Any) -> Any:
-    return value if isinstance(value, int | float) else str(value)
+        return with_plain_values(value, str, {"id", "source", "target", "key"})
 
 
 def _listed(node: Any) -> Any:
@@ -94,8 +86,7 @@ def _graph(data: Any) -> Any:
     # edges between nested ids, and on attributes that are named like its arguments.
     if not isinstance(data, dict) or "nodes" not in data or ("edges" in data) == ("links" in data):
         raise StructureError('a node-link graph is an object with "nodes", and "edges" or "links"')
-    kind = KINDS[_flag(data, "directed", False) + 2 * _flag(data, "multigraph", True)]
-    graph = getattr(networkx(), kind)()
+    graph = new_graph(kind_of(_flag(data, "directed", False), _flag(data, "multigraph", True)))
     try:
         graph.graph.update(data.get("graph") or {})
         for index, row in enumerate(_rows(data, "nodes")):

@@ -1,22 +1,29 @@
 """PENMAN notation, as used for AMR. penman_graphs.py says what graph a text stands for.
 
-The penman library recurses on nesting, so it is given one node at a time.
+The penman library's parser recurses on nesting, stops silently at a stray token, and logs gaps
+with no file or line. So the text is read and written here.
 """
 
 import io
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
 import attrs
 
-from ctpr.kit import InputError, Record, StructureError, limits, numbered_lines, quoted, require
+from ctpr.kit import InputError, Record, StructureError, limits, numbered_lines, quoted
 from ctpr_plugins.brackets import Line, blocks, is_comment
-from ctpr_plugins.graphs.penman_graphs import from_tree, to_tree, triples
+from ctpr_plugins.graphs.penman_graphs import (
+    INSTANCE,
+    from_triples,
+    nearest_penman,
+    to_tree,
+    triples,
+)
 from ctpr_plugins.graphs.values import as_graph
-from ctpr_plugins.graphs.writable import nearest_penman
 from ctpr_plugins.paths import too_deep
+from ctpr_plugins.tallies import with_left_out
 
 # The notation's own spaces are ASCII. Any other, such as a no-break space, is part of a symbol if
 # it stands inside one. Elsewhere it is layout, as in a graph that was copied from a web page.
@@ -25,7 +32,8 @@ _LETTER = r'[^\s"()/:~]'
 _SYMBOL = rf"{_LETTER}+(?:{_OTHER_SPACE}+(?!#){_LETTER}+)*"
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _TOKEN = re.compile(rf"#.*|{_STRING}|[:~]{_LETTER}*|{_SYMBOL}|\S")
-_ABSENT = "\0"  # stands in for a missing concept or target; no line can hold it
+_ATOM = re.compile(f"{_STRING}|{_SYMBOL}")
+_ALIGNMENT = re.compile(r"~([a-z]\.?)?[0-9]+(,[0-9]+)*")
 _NUMBERED_ROLE = re.compile(r"(?!:ARG)(:\D*)([0-9]{1,9})")  # an ARG's number is a name, not a rank
 _UMR_LINE = re.compile(r"\s*(?:Index:|Words:|s\d+\w+\s*:\s*-?\d+-)")
 _UMR_DOCUMENT_HEADING = re.compile(r"\s*#\s*document level annotation:\s*$")
@@ -39,6 +47,8 @@ _MAX_TOKENS = 4 * limits.MAX_NODES  # a binding takes a few tokens at most
 
 _Token = tuple[int, str]
 """A line's number, and a token on it."""
+_Node = tuple[str, set[str]]
+"""The variable after a `(`, and the roles before its `)`."""
 
 
 @attrs.frozen
@@ -48,26 +58,13 @@ class Penman:
     structure = "graph"
 
     def read(self, stream: TextIO) -> Iterator[Record | InputError]:
-        not_stored: Counter[str] = Counter()
-        held = None  # the last graph also answers for the comments after it
-        try:
-            for record in _records(stream, not_stored):
-                if held is not None:
-                    yield held
-                held = record
-        except (InputError, UnicodeError):
-            if held is not None:
-                yield held
-            raise
-        if isinstance(held, Record):
-            yield attrs.evolve(held, not_stored=not_stored + Counter(held.not_stored))
-        elif held is not None:
-            yield held
+        left_out: Counter[str] = Counter()
+        return with_left_out(_records(stream, left_out), left_out)
 
     def write(self, values: Iterable[Any], stream: TextIO) -> None:
         for graph in map(as_graph, values):
             tree, depth = to_tree(graph)
-            text = _formatted(tree.node, indented=depth < _SHALLOW)
+            text = _formatted(tree, indented=depth < _SHALLOW)
             if not self._reads_as(text, graph):
                 raise StructureError(f"the graph would not read back the same: {quoted(text)}")
             stream.write(text + "\n\n")
@@ -85,7 +82,6 @@ class Penman:
 
 
 def _records(stream: TextIO, not_stored: Counter[str]) -> Iterator[Record | InputError]:
-    """What is left out after the last record stays in `not_stored`."""
     previous = ""
     for block in blocks(numbered_lines(stream), _balance):
         first = block[0]
@@ -95,12 +91,7 @@ def _records(stream: TextIO, not_stored: Counter[str]) -> Iterator[Record | Inpu
             yield InputError(_UMR_CAUSE, first.number)
         else:
             try:
-                for tokens in _graph_tokens(block, not_stored):
-                    filled, notes = _with_gaps_filled(tokens)
-                    graph, alignments = _parse(filled)
-                    lost = not_stored + Counter(alignments=alignments)
-                    not_stored.clear()
-                    yield Record(graph, tokens[0][0], lost, notes)
+                yield from map(_parse, _graph_tokens(block, not_stored))
             except InputError as error:
                 yield error
         previous = first.text
@@ -112,17 +103,15 @@ def _balance(text: str) -> int:
 
 
 def _graph_tokens(block: list[Line], not_stored: Counter[str]) -> Iterator[list[_Token]]:
-    """The tokens of each graph. The library would stop silently at a stray one."""
+    """The tokens of each graph, without its comments."""
     if sum(line.balance for line in block) < 0:
         raise InputError("a `)` too many in the graph that opens here", block[0].number)
     tokens: list[_Token] = []
     depth = start = 0
     for line in block:
         if not line.text.isascii():
-            between_tokens = _TOKEN.sub("", line.text.strip())
-            not_stored["special spaces beside symbols"] += len(
-                re.findall(_OTHER_SPACE, between_tokens)
-            )
+            spaces = re.findall(_OTHER_SPACE, _TOKEN.sub("", line.text.strip()))
+            not_stored["special spaces beside symbols"] += len(spaces)
         for token in _TOKEN.findall(line.text):
             if token.startswith("#"):
                 not_stored["comments"] += 1
@@ -145,64 +134,58 @@ def _graph_tokens(block: list[Line], not_stored: Counter[str]) -> Iterator[list[
         raise InputError("the graph that opens here is never closed", start)
 
 
-def _with_gaps_filled(tokens: list[_Token]) -> tuple[list[_Token], Counter[str]]:
-    """The tokens with `_ABSENT` for each missing concept or target, and notes on those.
-
-    The library would log each gap, with no file or line, every time that the file is read.
-    """
-    filled: list[_Token] = []
+def _parse(tokens: list[_Token]) -> Record:
+    """The graph that balanced tokens stand for."""
+    start = tokens[0][0]
+    rest = deque(token for token in tokens if not _ALIGNMENT.fullmatch(token[1]))
+    not_stored = +Counter(alignments=len(tokens) - len(rest))
     notes: Counter[str] = Counter()
-    previous = ""
-    for line, token in tokens:
-        if previous.startswith(("/", ":")) and token.startswith((":", ")")):
-            filled.append((line, _ABSENT))
-            if previous == "/":
-                notes["{place}: a `/` has no concept after it"] += 1
-            else:
-                notes[f"{{place}}: the role {quoted(previous)} has no target"] += 1
-        elif previous == "/" and (token in ("(", "/", '"') or token.startswith("~")):
-            raise InputError(f"expected a concept after `/`, not {quoted(token)}", line)
-        filled.append((line, token))
-        if not token.startswith("~"):
-            previous = token
-    return filled, notes
-
-
-def _parse(tokens: list[_Token]) -> tuple[Any, int]:
-    """The graph that balanced tokens stand for, and the number of its alignments."""
-    penman = require("penman", "graphs")
-    roots: list[Any] = []
-    unclosed: list[tuple[list[_Token], list[Any]]] = [([], roots)]  # own tokens, and nested nodes
-    for line, token in tokens:
-        if token == "(":
-            unclosed[-1][0].append((line, "()"))  # keeps the nested node's place
-            unclosed.append(([], []))
-        unclosed[-1][0].append((line, token))
+    nodes = [_open_node(rest)]
+    unclosed, written = nodes.copy(), []
+    while unclosed:
+        (line, token), (variable, roles) = rest.popleft(), unclosed[-1]
         if token == ")":
-            node = _parse_node(penman, *unclosed.pop())
-            unclosed[-1][1].append(node)
-    try:
-        return from_tree(penman.Tree(roots[0]))
-    except StructureError as error:
-        raise InputError(str(error), tokens[0][0]) from None
-
-
-def _parse_node(penman: Any, tokens: list[_Token], nested: list[Any]) -> Any:
-    """One node, with the nested ones put in place of each `()`."""
-    try:
-        # A token to a line, so that an error's line number tells the token.
-        variable, branches = next(penman.iterparse([token for _, token in tokens])).node
-    except penman.DecodeError as error:
-        line, _ = tokens[min(error.lineno or 1, len(tokens)) - 1]
-        raise InputError(str(error.message), line) from None
-    children = iter(nested)
-    placed = []
-    for role, target in branches:
-        if isinstance(target, tuple):
-            placed.append((role, next(children)))
+            unclosed.pop()
+            continue
+        role = INSTANCE if token == "/" and not roles else token
+        if not role.startswith(":"):
+            raise InputError(f"expected a role or `)`, not {quoted(token)}", line)
+        roles.add(role)
+        target = None
+        if rest[0][1] == "(":
+            if role == INSTANCE:
+                raise InputError(f"the concept of {quoted(variable)} is a node", line)
+            nodes.append(_open_node(rest))
+            unclosed.append(nodes[-1])
+            target = nodes[-1][0]
+        elif _ATOM.fullmatch(rest[0][1]):
+            target = rest.popleft()[1]
+        elif token == "/":
+            notes["{place}: a `/` has no concept after it"] += 1
         else:
-            placed.append((role, None if target == _ABSENT else target))
-    return variable, placed
+            notes[f"{{place}}: the role {quoted(role)} has no target"] += 1
+        written.append((variable, role, target))
+    graph = from_triples(_in_declared_order(nodes, start), written, top=nodes[0][0])
+    return Record(graph, start, not_stored, notes)
+
+
+def _open_node(rest: deque[_Token]) -> _Node:
+    """Take a `(` and its variable."""
+    rest.popleft()
+    line, variable = rest.popleft()
+    if variable.startswith('"') or not _ATOM.fullmatch(variable):
+        raise InputError(f"a node has no variable before {quoted(variable)}", line)
+    return variable, set()
+
+
+def _in_declared_order(nodes: list[_Node], line: int) -> Iterable[str]:
+    """A variable may be opened again, as in `(b)`. It is declared where it has its concept."""
+    declared: dict[str, bool] = {}
+    for variable, roles in nodes:
+        if INSTANCE in roles and declared.pop(variable, False):
+            raise InputError(f"the variable {quoted(variable)} is declared twice", line)
+        declared.setdefault(variable, INSTANCE in roles)
+    return declared.keys()
 
 
 def _in_numeric_order(branches: list[tuple[str, Any]]) -> list[tuple[str, Any]]:

@@ -1,99 +1,60 @@
-"""Between the penman library's trees and networkx graphs.
+"""The networkx graph that PENMAN's triples stand for, and the tree in which they are written.
 
 A variable is a node, and the graph's `top` names the first. A node's concept and constants are
 its attributes, under `:instance` and their roles; a repeated role has a list. An edge has a `role`
 in its forward form, and `inverted` if it was written the other way, as in `:ARG0-of`.
 """
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
+from itertools import count
 from typing import Any
 
 from ctpr.kit import StructureError, quoted, require
-from ctpr_plugins.graphs.values import networkx
+from ctpr_plugins.graphs.values import as_graph, networkx
 
-_INSTANCE = ":instance"
+INSTANCE = ":instance"
+
+_SYMBOL = r'[^\s"()/:~#\0\ud800-\udfff][^\s"()/:~\0\ud800-\udfff]*'
+_VARIABLE = re.compile(_SYMBOL)
+_CONSTANT = re.compile(rf'{_SYMBOL}|"(?:[^"\\\r\n\0]|\\[^\r\n\0])*"')
+_ROLE = re.compile(f":{_SYMBOL}")
+_LOST_CONCEPT = "unknown"
+_LOST_ROLE = ":mod"  # AMR's vaguest
 
 
 def _model() -> Any:
     return require("penman.models.amr", "graphs").model
 
 
-def _written_triples(root: Any) -> Iterator[tuple[Any, str, Any]]:
-    """The triples in the text's order, with none turned round. `penman.interpret` would recurse."""
-    waiting = _own_triples(root)[::-1]
-    while waiting:
-        source, role, target = waiting.pop()
-        if isinstance(target, tuple):
-            waiting += _own_triples(target)[::-1]
-            target = target[0]
-        yield source, role, target
-
-
-def _own_triples(node: Any) -> list[tuple[Any, str, Any]]:
-    variable, branches = node
-    return [(variable, _INSTANCE if role == "/" else role, target) for role, target in branches]
-
-
-def _unaligned(token: Any) -> Any:
-    """A role or constant without its surface alignment, such as `~e.2`."""
-    if not token or "~" not in token:
-        return token
-    return token[: token.rindex('"') + 1] if token.startswith('"') else token.partition("~")[0]
-
-
-def _variables(root: Any) -> dict[Any, None]:
-    """The variables in the order of their declarations.
-
-    A variable may be opened again, as in `(b)`. Its declaration is the place that has its concept.
-    """
-    variables: dict[Any, None] = {}
-    declared = set()
-    waiting = [root]
-    while waiting:
-        variable, branches = waiting.pop()
-        if variable is None:
-            raise StructureError("a node has no variable")
-        if any(_unaligned(role) in ("/", _INSTANCE) for role, _ in branches):
-            if variable in declared:
-                raise StructureError(f"the variable {quoted(variable)} is declared twice")
-            declared.add(variable)
-            variables.pop(variable, None)
-        variables.setdefault(variable)
-        for role, target in reversed(branches):
-            if isinstance(target, tuple):
-                if _unaligned(role) == _INSTANCE:
-                    raise StructureError(f"the concept of {quoted(variable)} is a node")
-                waiting.append(target)
-    return variables
-
-
-def from_tree(tree: Any) -> tuple[Any, int]:
-    """The graph, and the number of surface alignments that it leaves out."""
-    variables = _variables(tree.node)
-    graph = networkx().MultiDiGraph(top=tree.node[0])
-    graph.add_nodes_from((variable, {_INSTANCE: None}) for variable in variables)
+def from_triples(
+    variables: Iterable[str], written: Iterable[tuple[str, str, Any]], top: str
+) -> Any:
+    """The graph of some triples as they were written, with none turned round."""
+    model = _model()
+    graph = networkx().MultiDiGraph(top=top)
+    graph.add_nodes_from((variable, {INSTANCE: None}) for variable in variables)
     constants = defaultdict(list)
-    alignments = 0
-    for source, written_role, written_target in _written_triples(tree.node):
-        role, target = _unaligned(written_role), _unaligned(written_target)
-        alignments += (role != written_role) + (target != written_target)
-        if role == _INSTANCE or target not in variables:
+    for source, role, target in written:
+        if role == INSTANCE or target not in graph:
             constants[source, role].append(target)
-        elif _model().is_role_inverted(role) and _model().invert_role(forward := role[:-3]) == role:
+        elif model.is_role_inverted(role) and model.invert_role(forward := role[:-3]) == role:
             graph.add_edge(target, source, role=forward, inverted=True)
         else:
             graph.add_edge(source, target, role=role)
     for (source, role), values in constants.items():
         graph.nodes[source][role] = values if len(values) > 1 else values[0]
-    return graph, alignments
+    return graph
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _constants(graph: Any, node: Any) -> list[tuple[str, Any]]:
-    attributes = {_INSTANCE: None, **graph.nodes[node]}
-    pairs = [
-        (role, x) for role, v in attributes.items() for x in (v if isinstance(v, list) else [v])
-    ]
+    attributes = {INSTANCE: None, **graph.nodes[node]}
+    pairs = [(role, each) for role, value in attributes.items() for each in _listed(value)]
     for role, value in [*pairs, (":", node)]:
         if not (isinstance(role, str) and role.startswith(":") and isinstance(value, str | None)):
             raise StructureError(
@@ -105,7 +66,7 @@ def _constants(graph: Any, node: Any) -> list[tuple[str, Any]]:
 def _written_constants(graph: Any, node: Any) -> list[tuple[str, Any]]:
     """With `/` for the first concept only, as the notation requires."""
     pairs = _constants(graph, node)
-    concepts = [value for role, value in pairs if role == _INSTANCE]
+    concepts = [value for role, value in pairs if role == INSTANCE]
     if concepts and concepts[0]:
         return [("/", concepts[0]), *pairs[1:]]
     return pairs[1:] if len(concepts) == 1 else pairs
@@ -117,7 +78,7 @@ def triples(graph: Any) -> Counter[Any]:
 
 
 def to_tree(graph: Any) -> tuple[Any, int]:
-    """A tree that writes each edge the way round that it was read, and the tree's depth."""
+    """Nested (variable, branches), with each edge the way round that it was read, and the depth."""
     top = graph.graph.get("top", next(iter(graph), None))
     if top not in graph or not graph.is_directed() or graph.graph.keys() - {"top"}:
         raise StructureError(
@@ -141,7 +102,7 @@ def to_tree(graph: Any) -> tuple[Any, int]:
         deepest = max(deepest, depth)
     if len(placed) < len(graph):
         raise StructureError("PENMAN needs a connected graph")
-    return require("penman", "graphs").Tree(root), deepest
+    return root, deepest
 
 
 def _branches(graph: Any, top: Any) -> dict[Any, list[tuple[str, Any]]]:
@@ -162,3 +123,42 @@ def _branches(graph: Any, top: Any) -> dict[Any, list[tuple[str, Any]]]:
         source, role, target = _model().invert(edge) if backward else edge
         branches[source].append((role, target))
     return branches
+
+
+def nearest_penman(graph: Any) -> Any:
+    """A connected graph with the same nodes and edges, each with a concept or a role."""
+    nodes = dict(as_graph(graph).nodes(data=True)) or {"x": {}}
+    unused = (f"x{number}" for number in count(1) if f"x{number}" not in nodes)
+    names = {node: node if _matches(_VARIABLE, node) else next(unused) for node in nodes}
+    variables = set(names.values())
+    top = graph.graph.get("top")
+    top = top if isinstance(top, str) and top in variables else next(iter(names.values()))
+    result = networkx().MultiDiGraph(top=top)
+    result.add_nodes_from(
+        (names[node], _usable_constants(nodes[node], variables)) for node in nodes
+    )
+    for source, target, data in graph.edges(data=True):
+        role = data.get("role")
+        usable = _matches(_ROLE, role) and role != INSTANCE
+        turned = {"inverted": True} if data.get("inverted") else {}
+        result.add_edge(names[source], names[target], role=role if usable else _LOST_ROLE, **turned)
+    order = {name: index for index, name in enumerate(result)}
+    for part in list(networkx().weakly_connected_components(result)):
+        if top not in part:
+            result.add_edge(top, min(part, key=order.__getitem__), role=_LOST_ROLE)
+    return result
+
+
+def _usable_constants(attributes: Mapping[Any, Any], variables: set[str]) -> dict[str, Any]:
+    concept = attributes.get(INSTANCE)
+    kept: dict[str, Any] = {INSTANCE: concept if _matches(_CONSTANT, concept) else _LOST_CONCEPT}
+    for role, value in attributes.items():
+        # A constant that is spelt like a variable would read back as an edge.
+        usable = [x for x in _listed(value) if _matches(_CONSTANT, x) and x not in variables]
+        if usable and role != INSTANCE and _matches(_ROLE, role):
+            kept[role] = usable if len(usable) > 1 else usable[0]
+    return kept
+
+
+def _matches(pattern: re.Pattern[str], value: Any) -> bool:
+    return isinstance(value, str) and pattern.fullmatch(value) is not None

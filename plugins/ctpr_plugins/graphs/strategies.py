@@ -3,7 +3,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 from ctpr.kit import labels
-from ctpr_plugins.graphs.values import KINDS, networkx
+from ctpr_plugins.graphs.values import KINDS, networkx, new_graph
 
 _IDS = st.integers(-2, 5) | labels() | st.tuples(st.integers(0, 1), labels())
 _SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | labels()
@@ -16,7 +16,7 @@ def graphs(
 ) -> Any:
     """Graphs of every kind, with loops, parallel edges, isolated nodes and attributes."""
     attributes = st.dictionaries(st.sampled_from(["weight", "name"]), values, max_size=2)
-    graph = getattr(networkx(), draw(st.sampled_from(KINDS)))()
+    graph = new_graph(draw(st.sampled_from(KINDS)))
     graph.graph.update(draw(attributes))
     nodes = draw(st.lists(ids, max_size=5, unique=True))
     graph.add_nodes_from([(node, draw(attributes)) for node in nodes])

@@ -4,6 +4,7 @@ A position is () for the graph, (i,) for its i-th node, (i, j) for that node's j
 (i, j, 0) for a parallel edge's key. Adding -1, -2, ... to any gives its attributes.
 """
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,16 +13,19 @@ from typing import Any, NamedTuple
 import attrs
 
 from ctpr.kit import Structure, StructureError, Symbol, bindings, limits
-from ctpr_plugins.graphs.links import canonical_graph, graph_links
-from ctpr_plugins.graphs.literals import from_text, to_text
+from ctpr_plugins.graphs.literals import canonical, from_text, to_text
 from ctpr_plugins.graphs.measures import smatch_scores
-from ctpr_plugins.graphs.values import KINDS, as_graph, networkx
+from ctpr_plugins.graphs.values import EDGE_KEY, KINDS, as_graph, kind_of, new_graph
 from ctpr_plugins.positions import checked_indices
 from ctpr_plugins.views import Linked
 
 ATTRIBUTES, PARTS, NEXT = 1, 2, 4
 
 _EDGE, _KEY = 2, 3  # the lengths of their positions
+# networkx numbers parallel edges from 0, and leaves gaps where some are removed. A number past
+# this, such as a year, is the user's own.
+_SERIAL_KEYS = 1000
+_GRAPHML_ID = re.compile(r"(n[0-9]+::)*e[0-9]+")  # as igraph and yEd number edges
 
 
 class _Part(NamedTuple):
@@ -33,11 +37,20 @@ class _Part(NamedTuple):
 
 
 def _kind(graph: Any) -> str:
-    return KINDS[graph.is_directed() + 2 * graph.is_multigraph()]
+    return kind_of(graph.is_directed(), graph.is_multigraph())
+
+
+def _within_limit(value: Any) -> Any:
+    graph = as_graph(value)
+    limits.check("the number of nodes and edges", len(graph) + graph.size(), limits.MAX_NODES)
+    return graph
+
+
+def _labels(attributes: Iterable[tuple[Any, Any]]) -> tuple[str, ...]:
+    return tuple(sorted(f"{to_text(name)}: {to_text(value)}" for name, value in attributes))
 
 
 def _as_parts(graph: Any) -> _Part:
-    limits.check("the number of nodes and edges", len(graph) + graph.size(), limits.MAX_NODES)
     order = {node: index for index, node in enumerate(graph)}
     ids = [to_text(node) for node in graph]
     nodes = []
@@ -48,9 +61,8 @@ def _as_parts(graph: Any) -> _Part:
             if order[target] < index and not graph.is_directed():
                 continue
             between = graph.adj[node][target]
-            for rank, (key, data) in enumerate(
-                between.items() if graph.is_multigraph() else [(0, between)]
-            ):
+            keyed = between if graph.is_multigraph() else {0: between}
+            for rank, (key, data) in enumerate(keyed.items()):
                 own_key = [] if (text := to_text(key)) == str(rank) else [_Part(text, {}, [])]
                 edges.append(_Part(ids[order[target]], data, own_key))
         nodes.append(_Part(ids[index], attributes, edges))
@@ -59,13 +71,9 @@ def _as_parts(graph: Any) -> _Part:
 
 def _symbols(parts: Sequence[_Part]) -> Iterator[Symbol]:
     for count, part in enumerate(parts, 1):
-        labels = sorted(
-            f"{to_text(key)}: {to_text(value)}" for key, value in part.attributes.items()
-        )
-        yield (
-            part.label,
-            ATTRIBUTES * bool(labels) | PARTS * bool(part.parts) | NEXT * (count < len(parts)),
-        )
+        labels = _labels(part.attributes.items())
+        marks = ATTRIBUTES * bool(labels) | PARTS * bool(part.parts) | NEXT * (count < len(parts))
+        yield part.label, marks
         yield from ((label, NEXT * (n < len(labels))) for n, label in enumerate(labels, 1))
         yield from _symbols(part.parts)  # never more than four levels
 
@@ -80,7 +88,7 @@ class Graphs(Structure):
     own_labels = KINDS
 
     def flatten(self, value: Any) -> Iterator[Symbol]:
-        return _symbols([_as_parts(as_graph(value))])
+        return _symbols([_as_parts(_within_limit(value))])
 
     def step(self, position: tuple[int, ...], mark: int) -> tuple[int, ...] | None:
         if position and position[-1] < 0:
@@ -96,13 +104,11 @@ class Graphs(Structure):
 
     def build(self, symbols: Sequence[Symbol]) -> Any:
         kind = symbols[0][0]
-        graph = getattr(networkx(), kind if kind in KINDS else "MultiDiGraph")()
+        graph = new_graph(kind if kind in KINDS else "MultiDiGraph")
         ids: dict[tuple[int, ...], Any] = {}
         attributes: dict[tuple[int, ...], dict[Any, Any]] = {(): graph.graph}
         for position, (label, _) in list(bindings(self, symbols))[1:]:
-            with suppress(
-                StructureError, TypeError, ValueError
-            ):  # a label that does not belong here
+            with suppress(StructureError, TypeError, ValueError):  # a label that is out of place
                 if position[-1] < 0:
                     attributes.setdefault(position[:-1], {}).update(from_text("{" + label + "}"))
                 elif hash(parsed := from_text(label)) is not None and parsed is not None:
@@ -119,10 +125,33 @@ class Graphs(Structure):
         return graph
 
     def links(self, value: Any) -> list[Linked]:
-        return graph_links(as_graph(value))
+        """A node's label is its attributes. An edge links both its ends, by its direction and own.
+
+        Ids and the graph's own attributes, such as `top`, are left out.
+        """
+        graph = _within_limit(value)
+        order = {node: index for index, node in enumerate(graph)}
+        # A link to itself makes a lone node count at each depth, as in Weisfeiler-Lehman.
+        nodes = [(_link_label(data), [("", order[node])]) for node, data in graph.nodes(data=True)]
+        forward, backward = "><" if graph.is_directed() else "--"
+        for source, target, data in graph.edges(data=True):
+            # GraphML's name for the edge, and the way round that PENMAN wrote it.
+            layout = ("id", "inverted") if "role" in data else ("id",)
+            text = _link_label({key: item for key, item in data.items() if key not in layout})
+            nodes[order[source]][1].append((forward + text, order[target]))
+            nodes[order[target]][1].append((backward + text, order[source]))
+        return nodes
 
     def canonical_for_links(self, value: Any) -> Any:
-        return canonical_graph(as_graph(value))
+        """A copy with `canonical` attributes, among which is each edge's key that has a meaning."""
+        copy = _within_limit(value).copy()
+        keyed = copy.edges(keys=True, data=True) if copy.is_multigraph() else ()
+        for source, target, key, data in keyed:
+            if not _is_serial(canonical(key), copy.number_of_edges(source, target)):
+                data[EDGE_KEY] = key
+        for *_, data in [*copy.nodes(data=True), *copy.edges(data=True)]:
+            data.update({key: canonical(item) for key, item in data.items()})
+        return copy
 
     def scored_parts(self, value: Any) -> Iterator[Hashable]:
         """Nodes, edges and attributes, by their ids and in any order."""
@@ -163,12 +192,25 @@ class Graphs(Structure):
 
 def _described(graph: Any) -> Any:
     """All of a graph, with types told apart, as Python's `==` does not for 1 and True."""
-
-    def texts(attributes: Mapping[Any, Any]) -> frozenset[str]:
-        return frozenset(f"{to_text(key)}: {to_text(value)}" for key, value in attributes.items())
-
     order = {node: index for index, node in enumerate(graph)}
     listed = graph.edges(data=True, keys=True) if graph.is_multigraph() else graph.edges(data=True)
-    edges = Counter((order[u], order[v], to_text(key), texts(data)) for u, v, *key, data in listed)
-    nodes = [(to_text(node), texts(data)) for node, data in graph.nodes(data=True)]
-    return _kind(graph), texts(graph.graph), nodes, edges
+    edges = Counter(
+        (order[u], order[v], to_text(key), _labels(data.items())) for u, v, *key, data in listed
+    )
+    nodes = [(to_text(node), _labels(data.items())) for node, data in graph.nodes(data=True)]
+    return _kind(graph), _labels(graph.graph.items()), nodes, edges
+
+
+def _is_serial(key: Any, parallel: int) -> bool:
+    if isinstance(key, str):
+        return bool(_GRAPHML_ID.fullmatch(key))
+    return type(key) is int and 0 <= key < _SERIAL_KEYS + parallel
+
+
+def _link_label(attributes: Mapping[Any, Any]) -> str:
+    pairs = []
+    for key, value in attributes.items():
+        # PENMAN lists a repeated role's constants in the order that they were written.
+        repeated = isinstance(key, str) and key.startswith(":") and isinstance(value, list)
+        pairs += [(key, each) for each in (value if repeated else [value])]
+    return ", ".join(_labels(pairs))

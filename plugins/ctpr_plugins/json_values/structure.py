@@ -31,27 +31,6 @@ def _label(value: Any) -> str:
         raise StructureError("an integer has too many digits") from None
 
 
-def _children(value: Any) -> list[Any]:
-    if not isinstance(value, dict):
-        return value if isinstance(value, list) else []
-    for key in value:
-        if not isinstance(key, str):
-            raise StructureError(f"a JSON key must be a string, not {quoted(key)}")
-    return list(chain.from_iterable(value.items()))
-
-
-def _value(label: str, children: list[Any]) -> Any:
-    if label == ARRAY:
-        return children
-    if label == OBJECT:
-        keys = [key if isinstance(key, str) else _label(key) for key in children[::2]]
-        return dict(zip(keys, [*children[1::2], None], strict=False))
-    try:
-        return label if label.lstrip().startswith(("[", "{")) else json.loads(label)
-    except ValueError:
-        return label
-
-
 @attrs.frozen
 class JsonValues(NestedStructure):
     name = "json"
@@ -59,10 +38,23 @@ class JsonValues(NestedStructure):
     own_labels = (OBJECT, ARRAY, "null", "true", "false")
 
     def split(self, value: Any) -> tuple[str, list[Any]]:
-        return _label(value), _children(value)
+        if not isinstance(value, dict):
+            return _label(value), value if isinstance(value, list) else []
+        for key in value:
+            if not isinstance(key, str):
+                raise StructureError(f"a JSON key must be a string, not {quoted(key)}")
+        return OBJECT, list(chain.from_iterable(value.items()))
 
     def assemble(self, label: str, children: list[Any]) -> Any:
-        return _value(label, children)
+        if label == ARRAY:
+            return children
+        if label == OBJECT:
+            keys = [key if isinstance(key, str) else _label(key) for key in children[::2]]
+            return dict(zip(keys, [*children[1::2], None], strict=False))
+        try:
+            return label if label.lstrip().startswith(("[", "{")) else json.loads(label)
+        except ValueError:
+            return label
 
     def scored_parts(self, value: Any) -> Iterator[tuple[tuple[Any, ...], str]]:
         """Each leaf's label, at its path of keys and indices. An empty container is a leaf."""
