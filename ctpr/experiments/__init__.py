@@ -1,17 +1,20 @@
 """Studies: choose dimensions, compare components, take a network apart, and redraw the paper."""
 
 from ctpr.experiments.ablation import Ablation, ablate
-from ctpr.experiments.decomposing.decompose import decompose
-from ctpr.experiments.decomposing.decomposition import Decomposition
+from ctpr.experiments.decomposing.decomposition import Decomposition, decompose
+from ctpr.experiments.intervals import Estimate
 from ctpr.experiments.planning import Plan, plan
-from ctpr.experiments.probing import Probe, probe
+from ctpr.experiments.probing import probe
+from ctpr.experiments.probing_results import Probe, ProbeRow
 from ctpr.experiments.reproduction import reproduce
 
 __all__ = [
     "Ablation",
     "Decomposition",
+    "Estimate",
     "Plan",
     "Probe",
+    "ProbeRow",
     "ablate",
     "decompose",
     "plan",

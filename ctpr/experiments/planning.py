@@ -17,6 +17,7 @@ from ctpr import limits
 from ctpr._util import batches
 from ctpr.codec import Codec
 from ctpr.decoding.results import checked_effort
+from ctpr.encoding.context import refuse_context
 from ctpr.encoding.fitting import learn
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
@@ -28,7 +29,6 @@ from ctpr.jobs.roundtrip import roundtrip
 from ctpr.jobs.selection import Selection
 from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
-from ctpr.structure import Symbol
 
 _TRIAL_EFFORT = 0.1  # less than `decode` gets, which keeps failures short and leaves a margin
 _GROWTH = 1.2  # rung n holds tensors of about _GROWTH ** n numbers
@@ -101,6 +101,7 @@ def plan(
     effort = checked_effort(effort)
     chosen, fixed = resolve("decoder", decoder), settings.get("filler_dim")
     blank = Scheme.choose(structure=structure, **{"filler_dim": 1, **settings, "role_dim": 1})
+    refuse_context(blank)
     if blank.roles_are_orthogonal:
         raise PluginError(
             f"there is nothing to plan for {blank.roles.name} roles, which need a dimension for "
@@ -111,7 +112,7 @@ def plan(
     scheme = learn(blank, sample.censuses[0], vectors, infer_filler_dim=not fixed)
     scheme = without_the_sample(scheme, blank, sample)
     fixed = scheme.filler_dim if fixed or scheme.vocabulary.vectors else None
-    trial = _Trial.of(scheme, chosen, sample, exact, effort, progress)
+    trial = _Trial(scheme, chosen, sample, exact, effort, progress)
     names = ["scrambled"] if trial.is_large else ["tensor", "scrambled"]
     is_named = settings.get("binder") is not None or scheme.structure.binder != "tensor"
     binders = [scheme.binder] if is_named else [resolve("binder", name) for name in names]
@@ -183,60 +184,38 @@ def _designs(rung: int, binders: Sequence[Binder], filler_dim: int | None) -> li
     ]
 
 
-@attrs.frozen
 class _Trial:
     """The values to try at each design, and how many of them may miss."""
 
-    scheme: Scheme
-    decoder: Decoder
-    effort: float
-    groups: Sequence[Sequence[Any]]
-    """Of values that are about as hard, hardest first. The first of each is tried for them all."""
-    lost: int
-    """Values that are harder still. They are slow to fail, so they count as misses untried."""
-    allowed: int
-    nats: float
-    """The information in the hardest value that is tried."""
-    most_crowded: Sequence[Symbol]
-    is_large: bool
-    progress: Callable[[int], Any]
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         scheme: Scheme,
         decoder: Decoder,
         sample: Sample,
         exact: float,
         effort: float,
         progress: Callable[[int], Any],
-    ) -> "_Trial":
+    ) -> None:
+        self.scheme, self.decoder, self.progress = scheme, decoder, progress
         count = len(sample.values)
-        allowed = _allowed_misses(count, sample.population, exact)
-        lost = allowed * 3 // 4
+        self.allowed = _allowed_misses(count, sample.population, exact)
+        # The very hardest values are slow to fail, so they count as misses untried.
+        self.lost = self.allowed * 3 // 4
         unit = attrs.evolve(scheme, role_dim=1, binder=resolve("binder", "tensor"))
         flat = [flatten(scheme.structure, value) for value in sample.values]
         estimates = [difficulty(unit, symbols) for symbols in flat]
-        ranked = sorted(range(count), key=lambda at: -estimates[at].load)[lost:]
-        crowded = sorted(range(count), key=lambda at: -estimates[at].crowding)[lost]
-        values = [sample.values[at] for at in ranked]
-        # Some misses have nothing to do with size. To see a rate of p, with 95% confidence, takes
-        # 3 / p values.
+        ranked = sorted(range(count), key=lambda at: -estimates[at].load)[self.lost :]
+        crowded = sorted(range(count), key=lambda at: -estimates[at].crowding)[self.lost]
+        self.most_crowded = flat[crowded]
+        # The information in the hardest value that is tried. It may be empty.
+        self.nats = max(estimates[ranked[0]].load * unit.size, 1.0)
+        # The first of a group is tried for them all. Some misses have nothing to do with size: to
+        # see a rate of p, with 95% confidence, takes 3 / p values.
         stride = max(1, round(count * (1 - exact) / 3 / max(effort, 1)))
-        groups = [*batches(values[: 2 * _SCREEN], 1), *batches(values[2 * _SCREEN :], stride)]
+        values = [sample.values[at] for at in ranked]
+        self.groups = [*batches(values[: 2 * _SCREEN], 1), *batches(values[2 * _SCREEN :], stride)]
         needed = max(len(flat[at]) for at in ranked) / _LARGE_VALUE
-        return cls(
-            scheme,
-            decoder,
-            effort=min(max(_TRIAL_EFFORT, needed), 1.0),
-            groups=groups,
-            lost=lost,
-            allowed=allowed,
-            nats=max(estimates[ranked[0]].load * unit.size, 1.0),  # a value may be empty
-            most_crowded=flat[crowded],
-            is_large=needed > 1,
-            progress=progress,
-        )
+        self.effort, self.is_large = min(max(_TRIAL_EFFORT, needed), 1.0), needed > 1
 
     def crowding(self, design: _Design) -> float:
         """How far the data's repeats are past what this design is expected to hold, or 0."""

@@ -13,18 +13,26 @@ from ctpr.arrays import to_numpy
 from ctpr.encoding.arguments import iterate
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError, TensorError
-from ctpr.experiments.decomposing import outliers, samples, tuning
-from ctpr.experiments.decomposing.decompose import checked_dims, decompose, pretrained
-from ctpr.experiments.decomposing.embeddings import Targets, checked_embeddings, empty_like, opened
-from ctpr.experiments.decomposing.samples import Bindings, Split
+from ctpr.experiments.decomposing import samples, tuning
+from ctpr.experiments.decomposing.decomposition import decompose
+from ctpr.experiments.decomposing.embeddings import (
+    Targets,
+    checked_embeddings,
+    empty_like,
+    opened,
+    pretrained,
+    rows_of,
+    usable_rows,
+)
+from ctpr.experiments.decomposing.samples import Numbered, Split
 from ctpr.experiments.intervals import Estimate
-from ctpr.experiments.probing_results import TIE, Probe, Row
+from ctpr.experiments.probing_results import TIE, Probe, ProbeRow
 from ctpr.interfaces import Array
 from ctpr.jobs.selection import Selection
 from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
 
-__all__ = ["TIE", "Probe", "Row", "probe"]
+Row = ProbeRow  # its name in 0.2's pickles
 
 _RARE = 2  # occurrences in training, under which a label or role says little about itself
 
@@ -81,25 +89,17 @@ def probe(
     schemes = [Scheme.choose(structure=structure, labeler=each) for each in _labelers(labeler)]
     values = list(iterate(structure, values))
     stack, widest = _checked_layers(embeddings, len(values), layers)
-    dims = checked_dims(role_dim, filler_dim, widest)
-    kept, groups = samples.select(values, structure, Selection(min_size, max_size))
-    total, values = len(values), [values[index] for index in kept]
-
-    def rows_of(layer: int | None) -> Array:
-        array = to_numpy(stack[layer])
-        return array[kept] if len(kept) < total else array  # which makes no copy
-
-    is_loud = outliers.loud_rows(map(rows_of, stack), Bindings.of(schemes[0], values), groups)
-    if left_out := outliers.reported(kept[is_loud]):
-        values, kept = [values[index] for index in np.flatnonzero(~is_loud)], kept[~is_loud]
-        _, groups = samples.select(values, structure, Selection())
-    bound = [Bindings.of(scheme, values) for scheme in schemes]  # any refusal comes first
+    dims = tuning.checked_dims(role_dim, filler_dim, widest)
+    selection = Selection(min_size, max_size)
+    kept, groups, left_out = usable_rows(schemes[0], values, stack.values(), selection)
+    values = [values[index] for index in kept]
+    bound = [Numbered.of(scheme, values) for scheme in schemes]  # any refusal comes first
     given = [pretrained(s, vectors, each) for s, each in zip(schemes, bound, strict=True)]
     splits = [samples.split(groups, np.random.default_rng([seed, index])) for index in range(seeds)]
     share = 1 / (len(stack) * len(schemes) + 1)  # the last is for the control
 
     def targets_of(layer: int | None) -> Array:
-        return Targets.of(rows_of(layer)).array
+        return Targets.of(rows_of(stack[layer], kept)).array
 
     def scores_of(which: int, targets: Array) -> Array:
         scores = []
@@ -110,7 +110,7 @@ def probe(
             progress(share / seeds)
         return np.array(scores)
 
-    found: list[tuple[Row, int, Array]] = []  # with the labeler's index and the scores
+    found: list[tuple[ProbeRow, int, Array]] = []  # with the labeler's index and the scores
     for layer in stack:
         try:
             targets = targets_of(layer)
@@ -123,7 +123,7 @@ def probe(
         for which, (scheme, bindings) in enumerate(zip(schemes, bound, strict=True)):
             scores, name = scores_of(which, targets), full_name(scheme.labeler)
             rare = float(np.mean([_rare_share(bindings, split) for split in splits]))
-            row = Row(name, _mean(scores), len(bindings.role_names), rare, layer)
+            row = ProbeRow(name, _mean(scores), len(bindings.role_names), rare, layer)
             found.append((row, which, scores))
         del targets
 
@@ -136,7 +136,7 @@ def probe(
     if model:
         fitted = decompose(
             values,
-            rows_of(best.layer),
+            rows_of(stack[best.layer], kept),
             structure=structure,
             labeler=schemes[which].labeler,
             vectors=vectors,
@@ -181,7 +181,7 @@ def _checked_layers(given: Any, count: int, is_stack: bool) -> tuple[dict[int | 
     return stack, widest
 
 
-def _rare_share(bindings: Bindings, split: Split) -> float:
+def _rare_share(bindings: Numbered, split: Split) -> float:
     counts, test = bindings.take(split.training).counts(), bindings.take(split.test)
     fewest = np.minimum(counts.sum(axis=1)[test.roles], counts.sum(axis=0)[test.fillers])
     return float(np.sum(fewest < _RARE) / max(len(fewest), 1))
@@ -195,7 +195,7 @@ def _mean(scores: Array, overlap: float = 0) -> Estimate:
     return Estimate(mean, mean - margin, min(mean + margin, max(mean, 1.0)))
 
 
-def _ranked(found: Sequence[tuple[Row, int, Array]]) -> list[tuple[Row, int, Array]]:
+def _ranked(found: Sequence[tuple[ProbeRow, int, Array]]) -> list[tuple[ProbeRow, int, Array]]:
     """A labeler that refines another can match it, so a tie goes to the one with fewer roles."""
     waiting, ranked = sorted(found, key=lambda each: -each[0].r2.value), []
     while waiting:

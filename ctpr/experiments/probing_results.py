@@ -19,7 +19,9 @@ TIE = 0.001
 
 
 @attrs.frozen
-class Row:
+class ProbeRow:
+    """How well one labeler explains one layer."""
+
     labeler: str
     r2: Estimate
     """The mean held-out R² over the seeds, with Student's 95% interval."""
@@ -31,9 +33,14 @@ class Row:
     """The index in a stack of layers."""
 
 
+Row = ProbeRow  # its name in 0.3's pickles
+
+
 @attrs.frozen(slots=False)
 class Probe:
-    rows: list[Row]
+    """What `probe` found."""
+
+    rows: list[ProbeRow]
     """Best first. Among scores within `TIE` of each other, fewer roles come first."""
     count: int
     distinct: int

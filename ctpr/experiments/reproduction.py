@@ -4,22 +4,26 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ctpr.experiments.paper import (
-    capacity,
-    intrusion,
-    orthogonal,
-    random_tprs,
-    recursive,
-    sentence_tprs,
-)
-from ctpr.experiments.paper.common import Finding, Setting
-from ctpr.experiments.paper.corpora import load_sentences, load_treebank
+from ctpr.experiments.paper import trees as on_trees
+from ctpr.experiments.paper import unbinding
+from ctpr.experiments.paper.section import Section, Setting, Unsuited
 from ctpr.io.atomic import staged
 from ctpr.io.sources import PathLike
 from ctpr.reporting.plotting import require_matplotlib
 from ctpr.reporting.spreadsheets import write_csv
 
-ITEM_COUNT = 7
+_TREES, _TEXT = "--trees", "--sentences and --vectors"
+# Each experiment's file name, title and function, and the data that it needs.
+_ITEMS: list[tuple[str, str, Callable[..., None], list[str]]] = [
+    ("1-orthogonal", "Exactly orthogonal roles", unbinding.orthogonal_roles, []),
+    ("2-random", "Figure 2(a): fully random TPRs", unbinding.random_roles, []),
+    ("3-sentences", "Figure 2(b): sentence TPRs", unbinding.sentence_tprs, [_TEXT]),
+    ("4-intrusion", "Figure 2(c): maximal intrusion", unbinding.maximal_intrusion, []),
+    ("5-trees", "Figure 4: the largest trees that decode", on_trees.largest_trees, [_TREES]),
+    ("6-recursive", "The earlier method: recursive roles", on_trees.recursive_roles, [_TREES]),
+    ("7-cryptographic", "Cryptographic against random roles", unbinding.cryptographic_roles, []),
+]
+ITEM_COUNT = len(_ITEMS)
 
 
 def reproduce(
@@ -54,50 +58,27 @@ def reproduce(
     """
     require_matplotlib()
     setting = Setting(quick, seed)
-    treebank = None if trees is None else load_treebank(trees, setting)
-    text = load_sentences(sentences, vectors) if sentences and vectors else None
-    no_trees, no_text = "needs --trees", "needs --sentences and --vectors"
-    items: list[tuple[str, str, Callable[..., Finding], list[Any], str]] = [
-        ("1-orthogonal", "Exactly orthogonal roles", orthogonal.run, [], ""),
-        ("2-random", "Figure 2(a): fully random TPRs", random_tprs.run, [], ""),
-        ("3-sentences", "Figure 2(b): sentence TPRs", sentence_tprs.run, [text], no_text),
-        ("4-intrusion", "Figure 2(c): maximal intrusion", intrusion.run, [], ""),
-        ("5-trees", "Figure 4: the largest trees that decode", capacity.run, [treebank], no_trees),
-        ("6-recursive", "The earlier method: recursive roles", recursive.run, [treebank], no_trees),
-        ("7-cryptographic", "Cryptographic against random roles", random_tprs.compare, [], ""),
-    ]
-    lines = [
-        "# Haley and Smolensky (2020), reproduced",
-        "",
-        f"A {'quick' if quick else 'full'} run with seed {seed}. "
-        "Brackets hold 95% confidence intervals.",
-    ]
-    for name, title, run, data, needs in items:
+    data: dict[str, Any] = {}
+    if trees is not None:
+        data[_TREES] = on_trees.load_treebank(trees, setting)
+    if sentences and vectors:
+        data[_TEXT] = unbinding.load_sentences(sentences, vectors)
+    kind = f"A {setting.pick('quick', 'full')} run with seed {seed}."
+    lines = ["# Haley and Smolensky (2020), reproduced", ""]
+    lines.append(f"{kind} Brackets hold 95% confidence intervals.")
+    for name, title, run, needs in _ITEMS:
         lines += ["", f"## {name[0]}. {title}", ""]
-        if any(each is None for each in data):
-            lines.append(f"Skipped: it {needs}.")
-        else:
-            finding = run(setting, Path(folder) / f"{name}.png", *data)
-            if finding.rows:
-                write_csv(finding.rows, Path(folder) / f"{name}.csv")
-            lines += _section(name, finding)
+        section = Section(Path(folder) / f"{name}.png")
+        try:
+            if missing := [need for need in needs if need not in data]:
+                raise Unsuited(f"it needs {missing[0]}")
+            run(setting, section, *(data[need] for need in needs))
+            write_csv(section.rows, Path(folder) / f"{name}.csv")
+            lines += section.markdown()
+        except Unsuited as reason:
+            lines.append(f"Skipped: {reason}.")
         progress(1)
     report = "\n".join(lines) + "\n"
     with staged(Path(folder) / "report.md") as stage:
         stage.write_text(report, encoding="utf-8")
     return report
-
-
-def _section(name: str, finding: Finding) -> list[str]:
-    if not finding.rows:
-        return [f"Skipped: {finding.method}"]
-    verdicts = {True: "agrees", False: "**differs**", None: "no claim to test"}
-    return [
-        f"{finding.method} Data: [{name}.csv]({name}.csv).",
-        "",
-        "| the paper | measured | verdict |",
-        "|---|---|---|",
-        *(f"| {c.paper} | {c.measured} | {verdicts[c.agrees]} |" for c in finding.claims),
-        "",
-        f"![]({name}.png)",
-    ]

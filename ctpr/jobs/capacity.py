@@ -36,10 +36,6 @@ class Difficulty(NamedTuple):
 
 def difficulty(scheme: Scheme, symbols: Sequence[Symbol]) -> Difficulty:
     """Estimate the difficulty of a flattened value, in time that is linear in its size."""
-    if scheme.roles_are_orthogonal:  # such roles do not intrude on each other
-        return Difficulty(0.0, 0.0)
-    if scheme.sees_context:  # such tensors are not meant to come back
-        return Difficulty(0.0, 0.0)
     if scheme.is_addressed:
         symbols = [(label, 0) for label, _ in symbols]
     vocabulary, repeats = scheme.vocabulary, Counter(symbols)

@@ -1,7 +1,11 @@
+import json
+
+import numpy as np
 import pytest
 
 import ctpr
 from ctpr.experiments import planning
+from ctpr.jobs.roundtrip import roundtrip
 
 SENTENCES = [[f"w{(n * step) % 300}" for step in range(1, 3 + n % 40)] for n in range(1, 3001)]
 
@@ -102,3 +106,39 @@ def test_it_says_when_no_size_passes(pretend):
 def test_a_bad_effort_is_refused(effort):
     with pytest.raises(ctpr.CtprError, match="effort"):
         planning.plan([["a"]], structure="sequence", effort=effort)
+
+
+def test_a_labeler_that_cannot_be_decoded_is_refused():
+    with pytest.raises(ctpr.CtprError, match="looks at context"):
+        planning.plan([["a"]], structure="sequence", labeler="bag")
+
+
+@pytest.mark.slow
+def test_a_plan_holds_on_fresh_data_and_is_not_wasteful():
+    random = np.random.default_rng(0)
+    values = [
+        [f"w{n}" for n in random.integers(200, size=random.integers(3, 14))] for _ in range(1500)
+    ]
+    plan = planning.plan(values[:1000], 0.9, structure="sequence")
+    assert plan.bytes == 4 * plan.filler_dim * plan.role_dim
+
+    def share(role_dim, count):
+        codec = ctpr.Codec.fit(values, "sequence", plan.filler_dim, role_dim, binder=plan.binder)
+        return np.mean([each.exact for each in roundtrip(codec, values[-count:], effort=0.1)])
+
+    assert share(plan.role_dim, 100) >= 0.9
+    assert share(plan.role_dim // 3, 15) < 0.9  # few, since each miss uses all of its effort
+
+
+@pytest.mark.slow
+def test_plan_from_the_command_line(cli, sample):
+    small = [sample, "--max-size", 25]
+    plan = json.loads(cli("plan", *small, "--json").stdout)
+    shape = ["--filler-dim", plan["filler_dim"], "--role-dim", plan["role_dim"]]
+    cli("roundtrip", *small, *shape, "--binder", plan["binder"])
+    cli("plan", sample, "--exact", 99, status=2)
+
+
+def test_a_filler_dimension_is_kept(cli, sample, pretend):
+    pretend(lambda scheme, _: scheme.size >= 2000)
+    assert json.loads(cli("plan", sample, "--json", "--filler-dim", 50).stdout)["filler_dim"] == 50

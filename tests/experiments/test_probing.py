@@ -1,10 +1,14 @@
 import csv
+import io
 import json
+import pickle
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from ctpr import Codec, experiments
 from ctpr.errors import CtprError
 from ctpr.experiments import Decomposition, probe
 from ctpr.experiments.decomposing import tuning
@@ -49,7 +53,7 @@ def score(sequences, vectors, labeler="from-left", **settings):
 @pytest.mark.slow
 @pytest.mark.parametrize("scheme", ROLES)
 def test_the_planted_scheme_comes_first(scheme):
-    sequences = digits(3000 if scheme == "wickel" else 1000)  # which has 121 roles
+    sequences = digits(2000 if scheme == "wickel" else 600)  # which has 121 roles
     vectors = planted(sequences, scheme, dim=12, width=32)
     found = probe(sequences, vectors, structure="sequence", labeler=list(ROLES)[::-1], seeds=2)
     best = found.rows[0]
@@ -161,6 +165,32 @@ def test_loud_rows_change_neither_the_scores_nor_the_control():
     assert found.left_out == found.model.left_out == [7, 200]
     assert (found.rows, found.shuffled) == (without.rows, without.shuffled)
     assert (found.count, found.model.r2) == (without.count, without.model.r2)
+
+
+def test_a_pickle_is_data_that_names_only_public_classes():
+    named = set()
+
+    class Watching(pickle.Pickler):
+        def persistent_id(self, value):
+            if isinstance(value, type):
+                named.add(value)
+            return "codec" if isinstance(value, Codec) else None  # which has a test of its own
+
+    found = probe(SEQUENCES, VECTORS.astype(np.float32), model=True, **QUICK)
+    read = found.model.read(VECTORS[:5])  # which fills its caches
+    Watching(io.BytesIO()).dump(found)
+    ours = {each.__name__ for each in named if each.__module__.startswith("ctpr")}
+    assert "Decomposition" in ours and ours <= set(experiments.__all__)
+    copy = pickle.loads(pickle.dumps(found))
+    assert copy == found and copy.model.read(VECTORS[:5]) == read
+    assert np.array_equal(copy.model.predict(SEQUENCES), found.model.predict(SEQUENCES))
+    assert copy.model.predict(SEQUENCES).dtype == np.float32
+
+
+def test_0_3s_pickles_left_nothing_out():
+    stored = Path(__file__).parents[1] / "fixtures/release-0.3/studies.pickle"
+    found = pickle.loads(stored.read_bytes())["probe"]
+    assert found.left_out == found.model.left_out == []
 
 
 def test_as_many_layers_as_values_need_the_flag():

@@ -16,7 +16,7 @@ import attrs
 import numpy as np
 from scipy import linalg, sparse
 
-from ctpr.experiments.decomposing.samples import Bindings
+from ctpr.experiments.decomposing.samples import Numbered
 from ctpr.interfaces import Array
 
 ROLES, FILLERS = 0, 1
@@ -41,7 +41,7 @@ class Features(NamedTuple):
 
 
 class _Chunk:
-    def __init__(self, bindings: Bindings, rows: Array) -> None:
+    def __init__(self, bindings: Numbered, rows: Array) -> None:
         self.rows, self._sides = rows, []
         numbers, names = (bindings.roles, bindings.fillers), (bindings.role_names, bindings.labels)
         for side in (ROLES, FILLERS):
@@ -58,10 +58,10 @@ class _Chunk:
         return sparse.csc_array(entries, shape=(len(self.rows) * dim, len(starts) - 1))
 
 
-class Sample:
+class Subset:
     """Some of the values, in chunks, so that memory does not grow with their number."""
 
-    def __init__(self, bindings: Bindings, rows: Array) -> None:
+    def __init__(self, bindings: Numbered, rows: Array) -> None:
         self.rows, self._bindings = rows, bindings
         costs = np.cumsum(np.maximum(bindings.sizes[rows], _LEAST_SIZE)) // _CHUNK_SYMBOLS
         parts = np.split(rows, np.flatnonzero(np.diff(costs)) + 1)
@@ -100,7 +100,7 @@ class Model:
         lengths = np.linalg.norm(self.mapping, axis=(1 - side, 2)) + np.finfo(np.float32).tiny
         return lengths / lengths.max()
 
-    def error(self, sample: Sample, targets: Array) -> float:
+    def error(self, sample: Subset, targets: Array) -> float:
         """The sum of the squared errors."""
         mapping, total = self.mapping.reshape(-1, len(self.bias)), 0.0
         for rows, tensors in sample.tensors(self.table(ROLES), self.table(FILLERS)):
@@ -114,14 +114,14 @@ class Model:
         slices = np.concatenate([slices, new * (slices[0].std() or 1)])
         return self._with(side, np.pad(basis, [(0, 0), (0, len(new))]), slices)
 
-    def improved(self, sample: Sample, targets: Array, first: int = FILLERS) -> "Model":
+    def improved(self, sample: Subset, targets: Array, first: int = FILLERS) -> "Model":
         """After one step for each factor."""
         model = self
         for side in (first, 1 - first):
             model = model._with_best_basis(side, sample, targets)
         return model.with_best_mapping(sample, targets)
 
-    def with_best_mapping(self, sample: Sample, targets: Array) -> "Model":
+    def with_best_mapping(self, sample: Subset, targets: Array) -> "Model":
         """By ridge regression on the tensors."""
         roles, fillers = self.table(ROLES), self.table(FILLERS)
         mean = (sample.mean_binder(FILLERS, roles) @ fillers).ravel()
@@ -149,7 +149,7 @@ class Model:
         bases = (basis, self.bases[FILLERS]) if side == ROLES else (self.bases[ROLES], basis)
         return attrs.evolve(self, bases=bases, mapping=np.moveaxis(slices, 0, side))
 
-    def _with_best_basis(self, side: int, sample: Sample, targets: Array) -> "Model":
+    def _with_best_basis(self, side: int, sample: Subset, targets: Array) -> "Model":
         features, others = self.features[side], self.table(1 - side)
         if len(features.own) == 1:
             return self  # the mapping can do all that its one vector could

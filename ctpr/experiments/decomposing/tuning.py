@@ -3,18 +3,19 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import attrs
 import numpy as np
 
+from ctpr import limits
 from ctpr.blas import one_thread
-from ctpr.experiments.decomposing.model import FILLERS, ROLES, Features, Model, Sample
-from ctpr.experiments.decomposing.samples import Bindings, Split
+from ctpr.encoding.pipeline import checked_dim
+from ctpr.experiments.decomposing.model import FILLERS, ROLES, Features, Model, Subset
+from ctpr.experiments.decomposing.samples import Numbered, Split
 from ctpr.interfaces import Array
 
-MOST_WEIGHTS = 2**25
-"""Of the mapping, so that a fit stays well within two gigabytes."""
-
+_MOST_WEIGHTS = 2**25  # of the mapping, so that a fit stays well within two gigabytes
 _MOST_TENSOR_NUMBERS = 2048  # a step costs their square for each value
 _MOST_TABLE_NUMBERS = 2**24  # a step holds several copies of a table
 _MOST_TUNED_ON = 10_000  # values: more would hardly change what is chosen
@@ -25,8 +26,17 @@ _SETTLED = 0.01  # a round that gains less than this share of the error is the l
 _SAME_SHARE, _SAME_R2 = 0.001, 1e-4  # errors are alike within this share, plus this much R²
 
 
+def checked_dims(role_dim: Any, filler_dim: Any, width: int) -> tuple[int | None, int | None]:
+    """The bounds on the dimensions, in the order of the model's sides."""
+    roles = None if role_dim is None else checked_dim("role_dim", role_dim)
+    fillers = None if filler_dim is None else checked_dim("filler_dim", filler_dim)
+    weights = (fillers or 1) * (roles or 1) * width
+    limits.check("filler_dim × role_dim × the length of an embedding", weights, _MOST_WEIGHTS)
+    return roles, fillers
+
+
 def fit(
-    bindings: Bindings,
+    bindings: Numbered,
     targets: Array,
     split: Split,
     rng: np.random.Generator,
@@ -59,18 +69,18 @@ def fit(
     return refitted(tuner.best, bindings, targets, split.fitted)
 
 
-def refitted(model: Model, bindings: Bindings, targets: Array, rows: Array) -> Model:
+def refitted(model: Model, bindings: Numbered, targets: Array, rows: Array) -> Model:
     """With the same settings, on these values."""
-    sample = Sample(bindings, rows)
+    sample = Subset(bindings, rows)
     with one_thread:
         for _ in range(_LAST_ROUNDS):
             model = model.improved(sample, targets)
     return model
 
 
-def r2(model: Model, bindings: Bindings, targets: Array, split: Split) -> float:
+def r2(model: Model, bindings: Numbered, targets: Array, split: Split) -> float:
     """One minus the test set's squared error, over that of the fitted values' mean vector."""
-    sample = Sample(bindings, split.test)
+    sample = Subset(bindings, split.test)
     is_fitted = np.isin(np.arange(len(targets)), split.fitted)
     mean = targets.mean(axis=0, dtype=float, where=is_fitted[:, None])
     spread = sum(np.square(targets[chunk.rows] - mean).sum() for chunk in sample.chunks)
@@ -78,7 +88,7 @@ def r2(model: Model, bindings: Bindings, targets: Array, split: Split) -> float:
         return float(1 - model.error(sample, targets) / spread) if spread else 0.0
 
 
-def _filler_features(bindings: Bindings, vectors: Mapping[str, Array]) -> Features:
+def _filler_features(bindings: Numbered, vectors: Mapping[str, Array]) -> Features:
     has_vector = np.array([label in vectors for label in bindings.labels])
     shared = np.ones((len(has_vector), 1), np.float32)
     if vectors:
@@ -92,14 +102,14 @@ class _Tuner:
 
     def __init__(
         self,
-        bindings: Bindings,
+        bindings: Numbered,
         targets: Array,
         split: Split,
         rng: np.random.Generator,
         dims: tuple[int | None, int | None],
     ) -> None:
-        def sample(rows: Array, most: int) -> Sample:
-            return Sample(bindings, np.sort(rng.permutation(rows)[:most]))
+        def sample(rows: Array, most: int) -> Subset:
+            return Subset(bindings, np.sort(rng.permutation(rows)[:most]))
 
         self._training = sample(split.training, _MOST_TUNED_ON)
         self._validation = sample(split.validation, _MOST_TUNED_ON // _STEP)
@@ -176,7 +186,7 @@ class _Tuner:
             self._dims[side] or rows,
             rows,
             other * width,
-            min(_MOST_TENSOR_NUMBERS, MOST_WEIGHTS // width) // other,
+            min(_MOST_TENSOR_NUMBERS, _MOST_WEIGHTS // width) // other,
             _MOST_TABLE_NUMBERS // rows,
         )
         return self.best.resized(side, min(dim * _STEP, most), self._rng) if most > dim else None

@@ -1,1 +1,1 @@
-"""One module for each of the paper's experiments."""
+"""The paper's experiments. Each fills in its own section of the report."""

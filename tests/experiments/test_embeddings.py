@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from ctpr.encoding.scheme import Scheme
-from ctpr.experiments import Decomposition, Probe, decompose
-from ctpr.experiments.decomposing.outliers import loud_rows
-from ctpr.experiments.decomposing.samples import Bindings
+from ctpr.experiments import Decomposition, decompose
+from ctpr.experiments.decomposing.embeddings import loud_rows
+from ctpr.experiments.decomposing.samples import Numbered
 
 BAG = {"structure": "sequence", "labeler": "bag"}
 
@@ -20,7 +20,7 @@ def planted(sizes=(3,) * 500, lengths=(1,) * 30, offset=0, width=32):
 
 
 def loud(values, states):
-    bindings = Bindings.of(Scheme.choose(**BAG), values)
+    bindings = Numbered.of(Scheme.choose(**BAG), values)
     groups = np.unique([" ".join(value) for value in values], return_inverse=True)[1]
     return np.flatnonzero(loud_rows([states], bindings, groups)).tolist()
 
@@ -75,10 +75,3 @@ def test_a_pretrained_vector_far_longer_than_the_rest_spoils_no_score():
     vectors = {str(i): row * (1 if i % 25 else 60) for i, row in enumerate(table)}
     fit = decompose(values, table, vectors=vectors, **BAG)
     assert fit.r2 > 0.8 and fit.left_out == []
-
-
-@pytest.mark.parametrize("kind", [Decomposition, Probe])
-def test_older_pickles_left_nothing_out(kind):
-    result = kind.__new__(kind)
-    result.__setstate__({})
-    assert result.left_out == []
