@@ -1,8 +1,6 @@
 """Roles for comparing values: the hash of the fragment under each node, cut at each depth.
 
-A structure says what is under a node with `links(value)`, which gives a list of `Linked`.
-Without that, its marks say so. It may have `canonical_for_links(value)`, which gives the one of
-several equal values that they are all read as.
+A structure's `links` say what is under a node. Without them, its marks do.
 """
 
 import hashlib
@@ -10,7 +8,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -24,9 +22,13 @@ from ctpr.kit import (
     limits,
     quoted,
 )
+from ctpr_plugins.paths import SIBLING, ChildSiblingStructure
 from ctpr_plugins.trees.spans import Spans
 from ctpr_plugins.trees.structures import Trees
-from ctpr_plugins.views import Linked, View, has_words, marked_links, whole_of
+from ctpr_plugins.views import View
+
+_Nodes: TypeAlias = Sequence[tuple[str, Sequence[tuple[str, int]]]]
+"""As `Structure.links` gives them."""
 
 _MAX_DEPTH = 100  # far past where two fragments still match; each level costs a binding a node
 _HASH_BYTES = 16  # so that no two fragments of any corpus meet
@@ -54,7 +56,7 @@ class Fragments:
         object.__setattr__(self, "depth", found[0] if found[2] else int(found[1]))
 
     def adapt(self, structure: Structure) -> Structure:
-        whole = whole_of(structure)
+        whole = structure.whole
         if isinstance(whole, AddressedStructure) and not (
             whole.defines("links") or isinstance(whole, Spans)
         ):
@@ -77,16 +79,16 @@ class _Fragmented(View):
     depth: int | str
 
     def place(self, value: Any) -> Iterator[tuple[Position, str]]:
-        whole: Any = Trees() if isinstance(self.view_of, Spans) else self.view_of
+        whole = Trees() if isinstance(self.view_of, Spans) else self.view_of
         has_plus, has_links = isinstance(self.depth, str), whole.defines("links")
         if has_plus:
             value = whole.canonical_for_links(value)
-        nodes = list(whole.links(value)) if has_links else marked_links(whole, value)
+        nodes: _Nodes = list(whole.links(value)) if has_links else _marked_links(whole, value)
         depth = int(str(self.depth).rstrip("+"))
         found = _fragments(nodes, depth)
         if has_plus and not has_links:
             found = chain(found, _subtrees(nodes, depth))
-        elif has_plus and nodes and has_words(whole):
+        elif has_plus and nodes and whole.has_words:
             # The words fix the nodes' order, of which links say too little where arcs cross.
             listed = [(label, sorted(links)) for label, links in nodes]
             found = chain(found, [(_hash(None, listed), nodes[0][0])])
@@ -99,7 +101,24 @@ class _Fragmented(View):
             yield (count, fragment), label
 
 
-def _fragments(nodes: Sequence[Linked], depth: int) -> Iterator[tuple[str, str]]:
+def _marked_links(structure: Structure, value: Any) -> _Nodes:
+    """Link each symbol to those that its marks open, but a next sibling to the same parent."""
+    sibling = SIBLING if isinstance(structure, ChildSiblingStructure) else 0
+    bits = range(len(structure.marks))[::-1]
+    nodes = []
+    waiting: list[tuple[list[tuple[str, int]], int]] = [([], 0)]  # a parent's links, and an index
+    for number, (label, marks) in enumerate(structure.flatten(value)):
+        limits.check("the number of nodes", number + 1, limits.MAX_NODES)
+        above, index = waiting.pop()
+        above.append((str(index), number))
+        own: list[tuple[str, int]] = []
+        nodes.append((label, own))
+        for bit in (bit for bit in bits if marks >> bit & 1):
+            waiting.append((above, index + 1) if 1 << bit == sibling else (own, bit))
+    return nodes
+
+
+def _fragments(nodes: _Nodes, depth: int) -> Iterator[tuple[str, str]]:
     """Each fragment's hash and top label. They are sorted, since a sum's order rounds it."""
     hashes = [_hash(label, []) for label, _ in nodes]
     grown: Sequence[int] = range(len(nodes))
@@ -113,7 +132,7 @@ def _fragments(nodes: Sequence[Linked], depth: int) -> Iterator[tuple[str, str]]
     yield from sorted((hashes[node], nodes[node][0]) for node in grown)
 
 
-def _subtrees(nodes: Sequence[Linked], depth: int) -> list[tuple[str, str]]:
+def _subtrees(nodes: _Nodes, depth: int) -> list[tuple[str, str]]:
     """The hash and top label of each whole subtree past the depth. The nodes are in preorder."""
     hashes, heights = [""] * len(nodes), [0] * len(nodes)
     for node, (label, links) in reversed(list(enumerate(nodes))):

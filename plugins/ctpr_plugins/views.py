@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from ctpr.kit import AddressedStructure, PluginError, Position, Structure, Symbol, bindings, limits
-from ctpr_plugins.paths import SIBLING, ChildSiblingStructure
+from ctpr.kit import AddressedStructure, PluginError, Position, Structure, bindings
 
 Linked = tuple[str, list[tuple[str, int]]]
 """A node's label and its links, in any order. A link is a name and the index of a node."""
@@ -18,7 +17,7 @@ class Undecoded(AddressedStructure):
 
     binder = "tensor"
 
-    def flatten(self, value: Any) -> Iterator[Symbol]:
+    def flatten(self, value: Any) -> Iterator[tuple[str, Position]]:
         return ((label, position) for position, label in self.place(value))
 
     def candidates(self, placed: Mapping[Position, str]) -> list[Position]:
@@ -38,7 +37,7 @@ class View(Undecoded):
     def assemble(self, placed: Mapping[Position, str]) -> list[str]:
         return self.build([(label, position) for position, label in placed.items()])
 
-    def build(self, symbols: Sequence[Symbol]) -> list[str]:
+    def build(self, symbols: Sequence[tuple[str, Position]]) -> list[str]:
         """It takes a sequence's symbols too, in which "" stands for no item."""
         return [label for label, _ in symbols if label]
 
@@ -72,7 +71,7 @@ class CountedWords(Words):
         words = [word for _, word in super().place(value)][:: self.direction]
         return zip(count(min(self.direction, 0), self.direction), words)
 
-    def build(self, symbols: Sequence[Symbol]) -> list[str]:
+    def build(self, symbols: Sequence[tuple[str, Position]]) -> list[str]:
         return super().build(symbols)[:: self.direction]
 
 
@@ -83,45 +82,16 @@ class Headed(NamedTuple):
 
 @attrs.frozen
 class HeadedWords(Words):
-    """For a structure with `heads(value)`, which gives each word and its head's word, or None."""
-
-    view_of: Any
+    """Each word at its number and the word that is its head, for a structure with `heads`."""
 
     def place(self, value: Any) -> Iterator[tuple[Position, str]]:
         pairs = enumerate(self.view_of.heads(value))
         return ((Headed(number, head), word) for number, (word, head) in pairs)
 
 
-def whole_of(structure: Structure) -> Structure:
-    return structure.view_of if isinstance(structure, View) else structure
-
-
-def has_words(structure: Structure) -> bool:
-    if isinstance(structure, AddressedStructure):
-        return structure.word_position(0) is not None
-    return type(structure).is_word is not Structure.is_word
-
-
 def with_words(structure: Structure, labeler: str) -> Structure:
     """For a labeler's `adapt`: the whole structure, or a `PluginError` if it has no words."""
-    whole = whole_of(structure)
-    if not has_words(whole):
+    whole = structure.whole
+    if not whole.has_words:
         raise PluginError(f"the labeler {labeler} needs words, which {whole.name} lacks")
     return whole
-
-
-def marked_links(structure: Structure, value: Any) -> list[Linked]:
-    """Link each symbol to those that its marks open, but a next sibling to the same parent."""
-    sibling = SIBLING if isinstance(structure, ChildSiblingStructure) else 0
-    bits = range(len(structure.marks))[::-1]
-    nodes: list[Linked] = []
-    waiting: list[tuple[list[tuple[str, int]], int]] = [([], 0)]  # a parent's links, and an index
-    for number, (label, marks) in enumerate(structure.flatten(value)):
-        limits.check("the number of nodes", number + 1, limits.MAX_NODES)
-        above, index = waiting.pop()
-        above.append((str(index), number))
-        own: list[tuple[str, int]] = []
-        nodes.append((label, own))
-        for bit in (bit for bit in bits if marks >> bit & 1):
-            waiting.append((above, index + 1) if 1 << bit == sibling else (own, bit))
-    return nodes

@@ -11,8 +11,7 @@ from ctpr_plugins.dependencies.rows import BLANK, COLUMNS, to_rows, to_sentence
 from ctpr_plugins.dependencies.structure import Dependencies
 from ctpr_plugins.graphs.structure import Graphs
 from ctpr_plugins.sequences.structure import FromRight, Sequences
-from ctpr_plugins.trees.tree import Tree
-from ctpr_plugins.trees.writable import nearest_tree
+from ctpr_plugins.trees.tree import Tree, nearest_tree
 
 PARSES = Dependencies()
 

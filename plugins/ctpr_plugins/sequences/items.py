@@ -50,15 +50,15 @@ def unchecked_items(value: Any, whole: str = "sequence") -> Sequence[Any]:
     return items
 
 
-def as_items(value: Any, whole: str = "sequence") -> list[Item]:
-    return [as_item(item, whole) for item in unchecked_items(value, whole)]
+def as_items(value: Any) -> list[Item]:
+    return [as_item(item) for item in unchecked_items(value)]
 
 
 def listed(value: Any) -> Any:
     """A set in the order that it is written: integers, then strings. Any other value as it is."""
     if not isinstance(value, set | frozenset):
         return value
-    return sorted(as_items(list(value), "set"), key=lambda item: (isinstance(item, str), item))
+    return sorted((as_item(item, "set") for item in value), key=lambda x: (isinstance(x, str), x))
 
 
 def to_label(item: Item) -> str:

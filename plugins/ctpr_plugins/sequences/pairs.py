@@ -62,5 +62,5 @@ class GivenRoles:
     def labels(self, placed: Sequence[tuple[Position, Symbol]]) -> list[str]:
         return [role for (_, role), _ in placed]
 
-    def restore(self, named: Sequence[tuple[str, str]]) -> list[Symbol]:
+    def restore(self, named: Sequence[tuple[str, str]]) -> list[tuple[str, Position]]:
         return list(Pairs().flatten(list(named)))

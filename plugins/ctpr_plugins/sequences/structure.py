@@ -1,4 +1,8 @@
-"""Lists of strings and integers. An item stands at 0, 1, ..., or at -1, -2, ... from the end."""
+"""Lists of strings and integers. An item stands at 0, 1, ..., or at -1, -2, ... from the end.
+
+`Sequences` counts from the left. A decoder does not know the length, and so must start where the
+counting does: the labeler `from-right` turns the structure round, into its mirror image.
+"""
 
 import functools
 import operator
@@ -22,52 +26,47 @@ from ctpr_plugins.views import CountedWords, Linked, with_words
 NEXT = 1
 
 
-as_tokens = as_items  # its name in release 0.1
-
-
 @attrs.frozen(getstate_setstate=False)  # attrs' own would drop a plain subclass's attributes
 class Sequences(Structure):
+    """The root needs a symbol, so [] is stored as [""], and [""] as ["", ""], and so on."""
+
     name = "sequence"
     marks = ("has a next item",)
     free_marks = NEXT
     root = 0
     labeler = "from-left"
     own_labels = ("",)
-    direction: ClassVar[int] = 1
     _to_label = staticmethod(to_label)
     _from_label = staticmethod(from_label)
 
     def flatten(self, value: Any) -> Iterator[Symbol]:
         items = unchecked_items(value)
         limits.check("the number of items", len(items), limits.MAX_NODES)
-        tokens = list(map(self._to_label, as_items(items)))[:: self.direction]
-        # The root needs a symbol, so [] is stored as [""], and [""] as ["", ""], and so on.
-        if not any(tokens):
-            tokens.append("")
-        yield from ((token, NEXT) for token in tokens[:-1])
-        yield tokens[-1], 0
+        tokens = list(map(self._to_label, map(as_item, items)))
+        return _in_a_row(tokens if any(tokens) else [*tokens, ""])
 
-    def step(self, position: int, mark: int) -> int:
-        return position + self.direction
+    def step(self, position: int, mark: int) -> int | None:
+        return position + 1
 
     def build(self, symbols: Sequence[Symbol]) -> list[Item]:
-        items = [self._from_label(label) for label, _ in symbols][:: self.direction]
+        items = [self._from_label(label) for label, _ in symbols]
         return items if any(item != "" for item in items) else items[1:]
 
     def resolve_position(self, position: Any, label_at: Callable[[int], str | None]) -> int:
         """An index means what it does in a list, whichever end the roles count from."""
         index: int = checked_indices(self, position, [BARE], signed=True)
         if (index < 0) == (self.root < 0) and label_at(index) != "":
-            return index
-        filled, end = [], self.root
+            return index  # without reading the whole sequence for its length
+        filled = []
+        end: Any = self.root
         while label_at(end) is not None:
             filled.append(end)
             end = self.step(end, NEXT)
         # Where all the labels are "", the last is made up.
-        items = sorted(filled if any(map(label_at, filled)) else filled[:-1])
+        items: list[int] = sorted(filled if any(map(label_at, filled)) else filled[:-1])
         if -len(items) <= index < len(items):
             return items[index]
-        return index if label_at(index) is None else end
+        return index if label_at(index) is None else end  # some position that is empty
 
     def item_to_label(self, item: Any) -> str:
         return self._to_label(as_item(item))
@@ -94,13 +93,10 @@ class Sequences(Structure):
     def is_word(self, position: int, symbol: Symbol) -> bool:
         return symbol[0] != ""
 
-    def words_in_preorder(self, words: Sequence[str]) -> list[str]:
-        return list(words)[:: self.direction]
-
     def links(self, value: Any) -> list[Linked]:
-        """Each item leads to the next, whichever end the counting starts from."""
-        items = [label for label, _ in self.flatten(value)][:: self.direction]
-        return [(label, [("0", n)] * (n < len(items))) for n, label in enumerate(items, 1)]
+        """Each item leads to the next."""
+        symbols = list(self.flatten(value))
+        return [(label, [("0", n)] * (n < len(symbols))) for n, (label, _) in enumerate(symbols, 1)]
 
     def mend(self, value: Any, words: Sequence[str] | None = None) -> Any:
         """Without the made-up "". A subclass's values may be other than lists."""
@@ -130,15 +126,9 @@ class Sequences(Structure):
 
 
 @attrs.frozen
-class _SequencesFromRight(Sequences):
-    """A decoder does not know the length, so it must start where the counting does."""
-
-    root = -1
-    direction = -1
-
-
-@attrs.frozen
 class _Strings(Sequences):
+    """For the codecs of format version 1, in which every label is a string."""
+
     version_1_labels = True
 
     @staticmethod
@@ -152,74 +142,81 @@ class _Strings(Sequences):
         return label
 
 
-def _turned(structure: Sequences) -> Sequences:
-    """The structure, counting from the other end. A subclass keeps its methods and settings."""
-    kind = type(structure)
-    if kind in (Sequences, _SequencesFromRight):
-        return _SequencesFromRight() if kind is Sequences else Sequences()
-    if len(structure.marks) != 1:
-        raise PluginError(f"{structure.name} has marks of its own, so it cannot be turned round")
-    return _copy_as(vars(kind).get("_mirror_of") or _mirror_class(kind), structure)
+class _Mirror(Sequences):
+    """Reverses what another class lists, so that a subclass need know nothing of directions.
 
+    `~` swaps 0, 1, 2, ... with -1, -2, -3, ...
+    """
 
-def _copy_as(kind: type[Sequences], structure: Sequences) -> Sequences:
-    """An object of another class with the same attributes, whatever its initialiser takes."""
-    state: Any = object.__getstate__(structure)
-    copy = object.__new__(kind)
-    for attributes in state if isinstance(state, tuple) else [state]:  # the dict, and any slots
-        for name, value in (attributes or {}).items():
-            object.__setattr__(copy, name, value)
-    return copy
+    __slots__ = ()
+    _mirror_of: ClassVar[type[Sequences]]
 
+    def flatten(self, value: Any) -> Iterator[Symbol]:
+        return _in_a_row([label for label, _ in _turned(self).flatten(value)][::-1])
 
-def _reversed_labels(symbols: Sequence[Symbol]) -> list[Symbol]:
-    pairs = zip(reversed(symbols), symbols, strict=True)
-    return [(label, marks) for (label, _), (_, marks) in pairs]
+    def step(self, position: int, mark: int) -> int | None:
+        opened = self._mirror_of.step(self, ~position, mark)
+        return None if opened is None else ~opened
+
+    def build(self, symbols: Sequence[Symbol]) -> Any:
+        return _turned(self).build(list(_in_a_row([label for label, _ in reversed(symbols)])))
+
+    def words_in_preorder(self, words: Sequence[str]) -> list[str]:
+        return _turned(self).words_in_preorder(words)[::-1]
+
+    def links(self, value: Any) -> list[Linked]:
+        return _turned(self).links(value)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return _turned, (_turned(self),)  # pickle cannot find a mirror's class by name
 
 
 @functools.cache
 def _mirror_class(kind: type[Sequences]) -> type[Sequences]:
-    """A subclass that reverses what `kind` lists, so `kind` need know nothing of directions."""
+    members = {"_mirror_of": kind, "root": ~kind.root, "__module__": __name__}
+    return type(f"Mirrored{kind.__name__}", (_Mirror, kind), members)
 
-    class Mirror(kind):  # type: ignore[valid-type, misc]
-        _mirror_of = kind
-        root = ~kind.root  # ~ swaps 0, 1, 2, ... with -1, -2, -3, ...
 
-        def flatten(self, value: Any) -> Iterator[Symbol]:
-            return iter(_reversed_labels(list(_turned(self).flatten(value))))
+_SequencesFromRight = _mirror_class(Sequences)  # stored pickles name it
 
-        def step(self, position: int, mark: int) -> int | None:
-            opened = super().step(~position, mark)
-            return None if opened is None else ~opened
 
-        def build(self, symbols: Sequence[Symbol]) -> Any:
-            return _turned(self).build(_reversed_labels(symbols))
+def _turned(structure: Sequences) -> Sequences:
+    """The structure, counting from the other end. A subclass keeps its methods and settings."""
+    kind = type(structure)
+    if kind is _SequencesFromRight:  # the usual case, met once a value, has nothing to copy
+        return Sequences()
+    if len(structure.marks) != 1:
+        raise PluginError(f"{structure.name} has marks of its own, so it cannot be turned round")
+    # Its initialiser may take anything, so the attributes are copied: the dict, and any slots.
+    turned: Sequences = object.__new__(vars(kind).get("_mirror_of") or _mirror_class(kind))
+    state: Any = object.__getstate__(structure)
+    for attributes in state if isinstance(state, tuple) else [state]:
+        for name, value in (attributes or {}).items():
+            object.__setattr__(turned, name, value)
+    return turned
 
-        def words_in_preorder(self, words: Sequence[str]) -> list[str]:
-            return _turned(self).words_in_preorder(words)[::-1]
 
-        def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-            return _turned, (_turned(self),)  # pickle cannot find this class by name
-
-    Mirror.__name__ = Mirror.__qualname__ = f"Mirrored{kind.__name__}"
-    return Mirror
+def _in_a_row(items: Sequence[str]) -> Iterator[Symbol]:
+    """The symbols of these labels, of which each but the last has a next."""
+    return zip(items, [NEXT] * (len(items) - 1) + [0], strict=False)
 
 
 def chained(found: Mapping[Any, str]) -> list[Symbol]:
     """The symbols of a sequence of these labels, in the order of their keys. Gaps close up."""
-    items = [label for _, label in sorted(found.items())] or [""]
-    return [(label, NEXT * (n < len(items))) for n, label in enumerate(items, 1)]
+    return list(_in_a_row([label for _, label in sorted(found.items())] or [""]))
 
 
 @attrs.frozen
 class FromLeft:
+    """An item's index: 0, 1, ... Of another structure than a sequence, it binds the words."""
+
     name = "from-left"
-    walk: ClassVar[Sequences] = Sequences()
+    direction: ClassVar[int] = 1
 
     def adapt(self, structure: Structure) -> Structure:
         if not isinstance(structure, Sequences):
-            return CountedWords(with_words(structure, self.name), self.walk.direction)
-        same_end = (structure.root < 0) == (self.walk.root < 0)
+            return CountedWords(with_words(structure, self.name), self.direction)
+        same_end = (structure.root < 0) == (self.direction < 0)
         return structure if same_end else _turned(structure)
 
     def label(self, position: int) -> str:
@@ -231,5 +228,7 @@ class FromLeft:
 
 @attrs.frozen
 class FromRight(FromLeft):
+    """An item's index from the end: -1, -2, ..."""
+
     name = "from-right"
-    walk = _SequencesFromRight()
+    direction = -1

@@ -1,3 +1,5 @@
+"""Sequences as lines of text."""
+
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,9 +14,6 @@ from ctpr_plugins.tallies import with_left_out
 # Other spaces, such as the no-break one in "10 000", belong to their token.
 _TOKEN = re.compile(r"[^ \t\r\n\f\v\0]+")
 _UNWRITABLE = re.compile(r"[ \t\r\n\f\v\0\ud800-\udfff]|^\ufeff")
-
-BYTE_ORDER_MARK = "\ufeff"
-
 _BLANK_NOTE = {"blank lines read as empty sequences (the format tokens:skip_blank skips them)": 1}
 
 
@@ -51,8 +50,8 @@ class Tokens:
     def write(self, values: Iterable[Any], stream: TextIO) -> None:
         for tokens in map(_as_text, values):
             line = " ".join(tokens)
-            if line.startswith(BYTE_ORDER_MARK):
-                line = f" {line}"  # at the very start of a line, reading would drop the mark
+            if line.startswith("\ufeff"):
+                line = f" {line}"  # at the very start of a line, reading would drop a BOM
             if _TOKEN.findall(line) != tokens or (self.skip_blank and not tokens):
                 raise StructureError(f"the tokens {quoted(tokens)} would not read back the same")
             stream.write(line + "\n")

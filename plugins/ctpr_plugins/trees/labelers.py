@@ -7,7 +7,7 @@ import attrs
 
 from ctpr.kit import Position, Structure, StructureError, Symbol
 from ctpr_plugins.paths import Path, PathStructure, with_paths
-from ctpr_plugins.views import Headed, HeadedWords, Words, whole_of, with_words
+from ctpr_plugins.views import Headed, HeadedWords, Words, with_words
 
 
 class _PathLabeler:
@@ -61,7 +61,7 @@ class Parent(_PathLabeler):
     name = "parent"
 
     def adapt(self, structure: Structure) -> Structure:
-        whole = whole_of(structure)
+        whole = structure.whole
         has_heads = whole.defines("heads") and not isinstance(whole, PathStructure)
         return HeadedWords(whole) if has_heads else super().adapt(whole)
 

@@ -13,8 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 import attrs
 
 from ctpr.kit import StructureError, quoted
-from ctpr_plugins.trees.tagging import count_bare_words
-from ctpr_plugins.trees.tree import TRACE, Node, Tree, as_tree, category
+from ctpr_plugins.trees.tree import TRACE, Node, Tree, as_tree, category, count_bare_words
 
 _PUNCTUATION = frozenset({",", ":", "``", "''", "."})
 _WRAPPERS = frozenset({"TOP", "ROOT", ""})
@@ -35,56 +34,41 @@ class _Parse(NamedTuple):
     brackets: list[_Bracket]
 
 
-def bracket_scores(pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-    """`bracket_f1` over the brackets of all the trees. docs/structures.md has the conventions.
-
-    Args:
-        pairs: Gold and predicted trees. A prediction of None has no brackets.
-
-    Raises:
-        StructureError: A value is not a tree.
-    """
-    # Whether a label over one word is a tag shows only in the gold trees as a whole, which can be
-    # read just once. So both readings are counted.
-    tagged, bare = _Matches(has_tags=True), _Matches(has_tags=False)
-    trees = words = bare_words = 0
-    for gold, predicted in pairs:
-        expected = as_tree(gold).without_traces()
-        found = Tree("") if predicted is None else as_tree(predicted).without_traces()
-        tagged.add(expected, found)
-        bare.add(expected, found)
-        trees += 1
-        words += len(expected.words())
-        bare_words += count_bare_words(expected)
-    chosen = bare if bare_words > _LEAST_BARE_SHARE * words else tagged
-    return {"bracket_f1": chosen.f1} if trees else {}
-
-
 class Brackets:
     """The scoring methods of a structure whose values are trees."""
 
     __slots__ = ()
 
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-        return bracket_scores(pairs)
+        """`bracket_f1` over the brackets of all the trees. A prediction of None has none."""
+        # Whether a label over one word is a tag shows only in the gold trees as a whole, which can
+        # be read just once. So both readings are counted.
+        tagged, bare = _Matches(has_tags=True), _Matches(has_tags=False)
+        trees = words = bare_words = 0
+        for gold, predicted in pairs:
+            expected = as_tree(gold).without_traces()
+            found = Tree("") if predicted is None else as_tree(predicted).without_traces()
+            tagged.add(expected, found)
+            bare.add(expected, found)
+            trees += 1
+            words += len(expected.words())
+            bare_words += count_bare_words(expected)
+        chosen = bare if bare_words > _LEAST_BARE_SHARE * words else tagged
+        return {"bracket_f1": chosen.f1} if trees else {}
 
     def scored_words(self, value: Any) -> list[str]:
-        return _spoken_words(value)
-
-
-def _spoken_words(value: Any) -> list[str]:
-    """A tree's words, without the traces that parsers leave out."""
-    words = []
-    waiting: list[Node] = [as_tree(value)]
-    while waiting:
-        node = waiting.pop()
-        if not isinstance(node, Tree | str):
-            raise StructureError(f"a child must be a Tree or a word, not {quoted(node)}")
-        if isinstance(node, str):
-            words += [node] * (node != TRACE)
-        elif node.label != TRACE:
-            waiting += reversed(node.children)
-    return words
+        """A tree's words, without the traces that parsers leave out."""
+        words = []
+        waiting: list[Node] = [as_tree(value)]
+        while waiting:
+            node = waiting.pop()
+            if not isinstance(node, Tree | str):
+                raise StructureError(f"a child must be a Tree or a word, not {quoted(node)}")
+            if isinstance(node, str):
+                words += [node] * (node != TRACE)
+            elif node.label != TRACE:
+                waiting += reversed(node.children)
+        return words
 
 
 @attrs.define

@@ -10,7 +10,6 @@ import attrs
 
 from ctpr.kit import InputError, Record, StructureError, quoted
 from ctpr_plugins.tallies import with_left_out
-from ctpr_plugins.trees.between_trees import BetweenTrees
 from ctpr_plugins.trees.parsing import Parser, is_wrapper
 from ctpr_plugins.trees.spelling import (
     NEEDS_ESCAPE,
@@ -19,9 +18,18 @@ from ctpr_plugins.trees.spelling import (
     may_hold_raw_words,
     show_raw_words,
 )
-from ctpr_plugins.trees.tagging import count_bare_words
-from ctpr_plugins.trees.tree import WORD, Tree, as_tree, bracketed, category
-from ctpr_plugins.trees.writable import nearest_tree, with_tags, with_traces
+from ctpr_plugins.trees.tree import (
+    TRACE,
+    WORD,
+    Node,
+    Tree,
+    as_tree,
+    assemble,
+    bracketed,
+    category,
+    count_bare_words,
+    nearest_tree,
+)
 
 
 @attrs.frozen
@@ -47,10 +55,10 @@ class PennTreebank:
         return self._read(stream, blanks=True)
 
     def _read(self, stream: TextIO, blanks: bool) -> Iterator[Record | InputError]:
-        between = BetweenTrees(Counter())
-        items = Parser(Tree, self.escapes).read(stream, between, blanks)
+        parser = Parser(Tree, self.escapes)
+        items = parser.read(stream, blanks)
         prepared = (self._prepared(item) if isinstance(item, Record) else item for item in items)
-        return with_left_out(prepared, between.counts)
+        return with_left_out(prepared, parser.left_out)
 
     def _prepared(self, record: Record) -> Record:
         prepares = self.strip_traces or self.strip_function_tags or self.tags_as_words
@@ -119,9 +127,9 @@ class PennTreebank:
         """
         if not all(isinstance(label, str) for label, _ in tree.preorder()):
             return None
-        candidates = [with_tags(tree)] if self.tags_as_words else []
+        candidates = [_with_tags(tree)] if self.tags_as_words else []
         if self.strip_traces:
-            candidates += [with_traces(each) for each in (tree, *candidates)]
+            candidates += [_with_traces(each) for each in (tree, *candidates)]
         for candidate in candidates:
             with suppress(StructureError):
                 self._text(candidate)
@@ -147,3 +155,24 @@ class PennTreebank:
             "; the format ptb:escapes can write brackets" if set(str(label)) & set("()") else ""
         )
         raise StructureError(f"the label {quoted(label)} would not read back the same{advice}")
+
+
+def _with_tags(tree: Tree) -> Tree:
+    """Each word under a tag of the same name, which `Tree.with_tags_as_words` undoes."""
+    nodes = []
+    for label, count in tree.preorder():
+        nodes += [(label, 1), (label, WORD)] if count == WORD else [(label, count)]
+    return as_tree(assemble(nodes))
+
+
+def _with_traces(tree: Tree) -> Tree:
+    """With a trace where a word would be taken for a label, or the tree would have no text."""
+    trace = Tree(TRACE, ["*"])
+
+    def traced(label: str, children: list[Node]) -> Tree:
+        is_needed = not label and children and isinstance(children[0], str)
+        return Tree(label, [trace, *children] if is_needed else children)
+
+    if not (tree.label or tree.children):
+        return Tree("", [trace])
+    return as_tree(assemble(list(tree.preorder()), traced))

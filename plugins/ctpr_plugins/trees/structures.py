@@ -29,6 +29,32 @@ def not_a_node(node: Any) -> StructureError:
 
 
 class _BracketsByPath(Brackets, PathStructure):
+    """What trees of any width and binary trees share."""
+
+    format = "ptb"
+    own_labels = (NOTHING,)
+
+    def join(self, label: str, parts: Sequence[Any]) -> Tree:
+        """A tree that is only a label joins as a word, since that is how `part_at` gives one."""
+        trees = map(as_tree, parts)
+        return Tree(label, [tree if tree.children else tree.label or tree for tree in trees])
+
+    def part_at(self, value: Any, position: Path) -> Tree:
+        if not position:
+            return as_tree(value)
+        node = _ancestors(as_tree(value), position)[-1].children[position[-1]]
+        if isinstance(node, Tree) and node.label and not node.children:
+            raise StructureError(
+                f"the constituent at {quoted(position)} is empty, and alone it would have the "
+                f"tensor of the word {quoted(node.label)}; replace_subtree can put one in a tree"
+            )
+        return node if isinstance(node, Tree) else Tree(node)
+
+    def replace(self, value: Any, position: Path, part: Any) -> Tree:
+        if not position:
+            return as_tree(part)
+        return _spliced(value, position, [part if isinstance(part, str) else as_tree(part)])
+
     def scored_parts(self, value: Any) -> Iterator[tuple[Path, str]]:
         """The labels and words that have text, unlike what an empty constituent is given."""
         placed = bindings(self, self.flatten(value))
@@ -40,8 +66,6 @@ class Trees(_BracketsByPath, ChildSiblingStructure):
     """Ordered trees of any width."""
 
     name = "tree"
-    format = "ptb"
-    own_labels = (NOTHING,)
 
     def flatten(self, value: Any) -> Iterator[Symbol]:
         tree = as_tree(value)
@@ -84,27 +108,6 @@ class Trees(_BracketsByPath, ChildSiblingStructure):
         label, marks = symbol
         return not marks & CHILD and label != NOTHING and position != self.root
 
-    def join(self, label: str, parts: Sequence[Any]) -> Tree:
-        """A tree that is only a label joins as a word, since that is how `part_at` gives one."""
-        trees = map(as_tree, parts)
-        return Tree(label, [tree if tree.children else tree.label or tree for tree in trees])
-
-    def part_at(self, value: Any, position: Path) -> Tree:
-        if not position:
-            return as_tree(value)
-        node = _ancestors(as_tree(value), position)[-1].children[position[-1]]
-        if isinstance(node, Tree) and node.label and not node.children:
-            raise StructureError(
-                f"the constituent at {quoted(position)} is empty, and alone it would have the "
-                f"tensor of the word {quoted(node.label)}; replace_subtree can put one in a tree"
-            )
-        return node if isinstance(node, Tree) else Tree(node)
-
-    def replace(self, value: Any, position: Path, part: Any) -> Tree:
-        if not position:
-            return as_tree(part)
-        return _spliced(value, position, [part if isinstance(part, str) else as_tree(part)])
-
     def remove(self, value: Any, position: Path) -> Tree:
         return _spliced(value, position, [])
 
@@ -119,9 +122,7 @@ class BinaryTrees(_BracketsByPath):
     """Trees with at most two children. A lone right child stands after a `GAP`."""
 
     name = "binary-tree"
-    format = "ptb"
     marks = ("has a left child", "has a right child")
-    own_labels = (NOTHING,)
 
     def step(self, position: Path, mark: int) -> Path | None:
         return (*position, int(mark == RIGHT)) if len(position) <= limits.MAX_DEPTH else None
@@ -164,15 +165,6 @@ class BinaryTrees(_BracketsByPath):
     def is_word(self, position: Path, symbol: Symbol) -> bool:
         label, marks = symbol
         return not marks and label != NOTHING and position != self.root
-
-    def join(self, label: str, parts: Sequence[Any]) -> Tree:
-        return Trees().join(label, parts)
-
-    def part_at(self, value: Any, position: Path) -> Tree:
-        return Trees().part_at(value, position)
-
-    def replace(self, value: Any, position: Path, part: Any) -> Tree:
-        return Trees().replace(value, position, part)
 
     def remove(self, value: Any, position: Path) -> Tree:
         parent = _ancestors(value, position)[-1]

@@ -10,8 +10,7 @@ import attrs
 from ctpr.kit import InputError, Record, StructureError, limits, numbered_lines, quoted
 from ctpr_plugins.paths import too_deep
 from ctpr_plugins.tallies import with_left_out
-from ctpr_plugins.trees.tree import WORD, Node, Tree, as_tree, assemble
-from ctpr_plugins.trees.writable import nearest_tree
+from ctpr_plugins.trees.tree import WORD, Node, Tree, as_tree, assemble, nearest_tree
 
 _TOKEN = re.compile(r"[^\s\0]+")
 _SQUARE_NAMES = str.maketrans({"[": "-LSB-", "]": "-RSB-"})
@@ -50,7 +49,8 @@ class Top:
     def nearest(self, value: Any) -> Tree:
         """The closest tree that can be written, for a failed decoding."""
         nodes = nearest_tree(value, escapes=True).preorder()
-        return assemble([(t.translate(_SQUARE_NAMES) if n == WORD else t, n) for t, n in nodes])
+        named = [(t.translate(_SQUARE_NAMES) if n == WORD else t, n) for t, n in nodes]
+        return as_tree(assemble(named))
 
 
 def _checked(text: Any, is_word: bool) -> str:

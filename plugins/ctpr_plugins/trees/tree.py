@@ -3,7 +3,6 @@
 import operator
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from io import StringIO
 from itertools import islice
@@ -12,7 +11,6 @@ from typing import Any, TypeAlias
 import attrs
 
 from ctpr.kit import InputError, StructureError, limits, outline_svg, quoted, require
-from ctpr_plugins.trees.between_trees import BetweenTrees
 from ctpr_plugins.trees.parsing import Parser
 
 Node: TypeAlias = "Tree | str"
@@ -23,7 +21,21 @@ WORD = -1
 TRACE = "-NONE-"
 """The Penn Treebank's tag for an empty element."""
 
+LOST_LABEL = "X"
+"""Stands in for a label that could not be read."""
+
 _CATEGORY = re.compile(r"[^-=]+")
+_BLANK = re.compile(r"[\s\0\ud800-\udfff]")
+
+# The Penn Treebank's tags for words, and those that OntoNotes and the Web Treebank add.
+_PENN_TAGS = frozenset(
+    {
+        *("CC", "CD", "DT", "EX", "FW", "IN", "JJ", "JJR", "JJS", "LS", "MD", "NN", "NNP", "NNPS"),
+        *("NNS", "PDT", "POS", "PRP", "PRP$", "RB", "RBR", "RBS", "RP", "SYM", "TO", "UH", "VB"),
+        *("VBD", "VBG", "VBN", "VBP", "VBZ", "WDT", "WP", "WP$", "WRB", "-NONE-"),
+        *("ADD", "AFX", "GW", "HYPH", "NFP", "XX"),
+    }
+)
 
 
 @attrs.frozen(eq=False, repr=False, init=False, weakref_slot=False)
@@ -107,9 +119,7 @@ class Tree:
         if not isinstance(text, str):
             raise InputError(f"Tree.fromstring takes a string of brackets, not {quoted(text)}")
         trees: list[Tree] = []
-        for record in Parser(Tree, escapes).read(
-            StringIO(text, newline=None), BetweenTrees(Counter())
-        ):
+        for record in Parser(Tree, escapes).read(StringIO(text, newline=None)):
             if isinstance(record, InputError):
                 raise record
             if trees:
@@ -133,7 +143,7 @@ class Tree:
             else:
                 raise StructureError(f"{quoted(node)} is neither an nltk.Tree nor a word")
             limits.check("the number of nodes", len(nodes), limits.MAX_NODES)
-        return assemble(nodes)
+        return as_tree(assemble(nodes))
 
     def to_nltk(self) -> Any:
         return assemble(list(self.preorder()), require("nltk", "nltk").Tree)
@@ -144,13 +154,8 @@ class Tree:
         Negative numbers count from the right. Raises an `IndexError` if nothing is there.
         """
         steps: Any = where if isinstance(where, tuple | list) else [where]
-        try:
-            path = [operator.index(step) for step in steps]
-        except TypeError:
-            cause = f"a Tree takes a child's number or a path of them, not {quoted(where)}"
-            raise TypeError(f"{cause}; its `children` can be sliced") from None
         node: Node = self
-        for index in path:
+        for index in map(operator.index, steps):
             if not isinstance(node, Tree) or not -len(node.children) <= index < len(node.children):
                 raise IndexError(f"the tree has nothing at {quoted(where)}")
             node = node.children[index]
@@ -263,10 +268,34 @@ def as_tree(value: Any) -> Tree:
     if callable(getattr(value, "label", None)):
         return Tree.from_nltk(value)
     advice = "is the structure or format the right one?"
-    if isinstance(value, str) and value.lstrip("\ufeff \t\r\n").startswith("("):
-        advice = "parse brackets with Tree.fromstring(text), from ctpr_plugins.trees"
-    elif isinstance(value, os.PathLike):
-        advice = "read a file's trees with ctpr.read(path)"
-    elif isinstance(value, str):
-        advice = f"if it names a file, read its trees with ctpr.read(path). If not, {advice}"
+    if isinstance(value, str | os.PathLike):
+        advice += " Tree.fromstring(text) parses brackets, and ctpr.read(path) reads a file"
     raise StructureError(f"{quoted(value)} is not a tree; {advice}")
+
+
+def nearest_tree(value: Any, escapes: bool) -> Tree:
+    """The same shape, with no empty label, and with the treebank's names for brackets."""
+    nodes = []
+    for label, count in as_tree(value).preorder():
+        text = _BLANK.sub("_", label) or LOST_LABEL
+        nodes.append((text if escapes else text.replace("(", "-LRB-").replace(")", "-RRB-"), count))
+    return as_tree(assemble(nodes))
+
+
+def count_bare_words(tree: Tree) -> int:
+    """How many words plainly have no tag above them.
+
+    Such a word has a sibling, or is itself a Penn tag under a label that is not one. Shape alone
+    would not do, since `(S (NP PRP) (VP VBD))` has that of a tagged tree.
+    """
+    count, waiting = 0, [tree]
+    while waiting:
+        node = waiting.pop()
+        for child in node.children:
+            if isinstance(child, Tree):
+                waiting.append(child)
+            elif len(node.children) > 1:
+                count += 1
+            else:
+                count += category(child) in _PENN_TAGS and category(node.label) not in _PENN_TAGS
+    return count

@@ -70,6 +70,7 @@ def test_a_bad_tree_is_refused_or_skipped(save, caplog, bad, message, after):
     assert len(caplog.records) == 1
 
 
+@pytest.mark.slow
 def test_a_deep_chain(save, tmp_path):
     [tree] = ctpr.read(save("a.mrg", "(A " * 5000 + "x" + ")" * 5000))
     assert tree.size == 5001

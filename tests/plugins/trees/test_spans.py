@@ -7,8 +7,7 @@ import pytest
 import ctpr
 from ctpr.kit import LimitError, StructureError, limits
 from ctpr_plugins.trees import Tree
-from ctpr_plugins.trees.chart import best_nested
-from ctpr_plugins.trees.spans import Spans
+from ctpr_plugins.trees.spans import Spans, best_nested
 
 SPANS = Spans()
 TAGGED = Tree.fromstring("(S (NP (DT the) (NN tide)) (VP (VBD rose)) (. .))")
@@ -53,6 +52,7 @@ def test_an_empty_constituent_is_refused(tree):
         ctpr.Codec.fit([tree], "spans")
 
 
+@pytest.mark.slow
 def test_the_most_words_come_back_and_one_more_is_refused():
     tree = Tree("S", [Tree("W", [f"w{n % 50}"]) for n in range(limits.MAX_WORDS)])
     codec = ctpr.Codec.fit([tree], "spans", filler_dim=64, role_dim=512)

@@ -6,7 +6,7 @@ import pytest
 
 import ctpr
 from ctpr.errors import StructureError
-from ctpr_plugins.sequences import FromLeft, Sequences
+from ctpr_plugins.sequences import FromLeft, FromRight, Sequences
 
 
 @pytest.mark.parametrize("labeler", ["from-left", "from-right"])
@@ -87,3 +87,9 @@ def test_a_subclass_is_kept_from_either_end(structure, value):
     left = FromLeft().adapt(codec.structure)
     assert type(left) is type(structure)
     assert list(left.flatten(value)) == [("a", 1), ("b", 1), ("c", 0)]
+
+
+@pytest.mark.parametrize("structure", [Sequences(), Letters(list)])
+def test_links_run_forwards_from_either_end(structure):
+    turned = FromRight().adapt(structure)
+    assert turned.links(["a", "b"]) == [("a", [("0", 1)]), ("b", [])]

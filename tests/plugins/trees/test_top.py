@@ -12,7 +12,7 @@ from ctpr.errors import StructureError
 from ctpr_plugins.trees import Tree
 from ctpr_plugins.trees.top import Top
 
-SAMPLE = Path(__file__).parents[1] / "fixtures" / "cases" / "square-brackets.txt"
+SAMPLE = Path(__file__).parents[2] / "fixtures" / "cases" / "square-brackets.txt"
 
 
 def read(text):

@@ -15,7 +15,7 @@ from ctpr.kit import Record
 from ctpr.plugin.registry import resolve
 from ctpr_plugins.trees import Tree
 
-CASES = Path(__file__).parents[1] / "fixtures" / "cases"
+CASES = Path(__file__).parents[2] / "fixtures" / "cases"
 RAIN = "1\train\t_\tNOUN\t_\t_\t0\troot\t_\t_\n\n"
 
 
