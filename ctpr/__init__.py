@@ -10,7 +10,8 @@ from ctpr.plugin.hookspecs import hookimpl
 from ctpr.structure import Structure
 
 if TYPE_CHECKING:
-    from ctpr.codec import Codec, Result
+    from ctpr.codec import Codec
+    from ctpr.decoding.results import Result
     from ctpr.decoding.search import Search
     from ctpr.encoding.pipeline import embed
     from ctpr.io.files import read, write
@@ -45,7 +46,7 @@ __all__ = [
 # Loaded on first use, so that `import ctpr` does not wait for numpy.
 _MODULE_OF = {
     "Codec": "codec",
-    "Result": "codec",
+    "Result": "decoding.results",
     "Search": "decoding.search",
     "Store": "store",
     "embed": "encoding.pipeline",

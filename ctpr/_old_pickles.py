@@ -34,17 +34,23 @@ MOVED: dict[str, dict[str, str]] = {
 """For each module that a pickle may name, where each of its classes is now. After a colon comes
 the new name, if it has one."""
 
-_ADDED: dict[str, dict[str, Any]] = {
-    "Scheme": {"roles": None},
-    "Vocabulary": {"pairs": None, "kinds": {}},
-}
-_RENAMED = {"orthogonal_positions": "seen_positions"}
-
 
 def upgraded(instance: object, state: dict[str, Any]) -> dict[str, Any]:
-    """For a `__setstate__`: the state, with the fields that its class has had since."""
-    renamed = {_RENAMED.get(field, field): value for field, value in state.items()}
-    return _ADDED.get(type(instance).__name__, {}) | renamed
+    """For a `__setstate__`: the state, with the fields that its class has gained since."""
+    match type(instance).__name__:
+        case "Scheme" if "roles" not in state:
+            state = dict(state)
+            seen, labels = state.pop("orthogonal_positions"), state["vocabulary"].labels
+            return state | {
+                "roles": "hashed" if seen is None else "orthogonal",
+                "seen_positions": seen,
+                "structure": state["structure"].of_version_1(labels),
+            }
+        case "Vocabulary":
+            return {"pairs": None, "kinds": {}} | state
+        case "Result":
+            return {"confidence": (float(state["verified"]),) * len(state["symbols"])} | state
+    return state
 
 
 class _StorePart:

@@ -8,16 +8,17 @@ import numpy as np
 
 from ctpr._util import counted
 from ctpr.arrays import as_tensor, check_finite, refuse_single
-from ctpr.decoding import edits, known_words
-from ctpr.decoding.results import Result, result_of, run_searches
+from ctpr.decoding import edits
+from ctpr.decoding.decode import alternatives, decode, run_searches, searched
+from ctpr.decoding.results import Result
 from ctpr.decoding.search import Tables
-from ctpr.encoding.arguments import checked_position, flatten_given, iterate, label_of, located
+from ctpr.encoding import codec_file
+from ctpr.encoding.arguments import checked_position, iterate, label_of
 from ctpr.encoding.codebook import Codebook, Codebooks
-from ctpr.encoding.context import refuse_context
 from ctpr.encoding.fitting import Census, learn, with_vectors
 from ctpr.encoding.pipeline import checked_dim
-from ctpr.encoding.saving import codec_file
 from ctpr.encoding.scheme import COMPONENT_KINDS, Scheme
+from ctpr.encoding.symbols import flatten
 from ctpr.encoding.vocabulary import Vocabulary, check_label
 from ctpr.errors import CtprError, StructureError, quoted
 from ctpr.interfaces import (
@@ -33,8 +34,6 @@ from ctpr.interfaces import (
 from ctpr.io.sources import PathLike
 from ctpr.structure import Position, Structure, Symbol
 
-__all__ = ["Codec", "Result"]
-
 
 class Codec:
     """Encodes values of one structure as tensors of one shape, and decodes them.
@@ -47,8 +46,8 @@ class Codec:
     ['fell', 'rain']
     """
 
-    def __init__(self, scheme: Scheme | None = None, *args: Any, **settings: Any) -> None:
-        if not isinstance(scheme, Scheme) or args or settings:
+    def __init__(self, scheme: Scheme) -> None:
+        if not isinstance(scheme, Scheme):
             raise CtprError("make a codec with Codec.fit(values, ...) or Codec.load(path)")
         self.scheme = scheme
         self._books = Codebooks(scheme)
@@ -163,7 +162,7 @@ class Codec:
             VocabularyError: A label is unknown, and the vocabulary is not open.
             LimitError: The value is too large or too deep.
         """
-        return self.encode_symbols(flatten_given(self.structure, value))
+        return self.encode_symbols(flatten(self.structure, value))
 
     def encode_symbols(self, symbols: Sequence[Symbol]) -> Array:
         """Like `encode`, for a value that is already flattened to (label, marks) pairs."""
@@ -177,7 +176,7 @@ class Codec:
         size = min(self.scheme.batch_size, 8)  # so that the vectors stay in the processor's cache
         for start in range(0, len(listed), size):
             book, rows = self.codebook(), slice(start, start + size)
-            flat = [flatten_given(self.structure, value, values) for value in listed[rows]]
+            flat = [flatten(self.structure, value) for value in listed[rows]]
             book.write_tensors(list(map(book.number, flat)), tensors[rows])
         return tensors
 
@@ -228,9 +227,7 @@ class Codec:
     ) -> Iterator[Result]:
         """Like `decode_batch`, but yields the results lazily, holding one batch at a time."""
         refuse_single(tensors, self.shape)
-        if words is None:
-            return map(result_of, run_searches(self._tables, tensors, decoder, effort))
-        return known_words.decode(self._tables, tensors, words, decoder, effort)
+        return decode(self._tables, tensors, decoder, effort, words)
 
     def alternatives(
         self, tensor: Any, count: int, words: Sequence[str | int] | None = None
@@ -240,20 +237,13 @@ class Codec:
         The first is what `decode` gives. `tensor`, `words` and the errors are as for that.
         """
         count = checked_dim("count", count)
-        if self.scheme.is_addressed:
-            if count > 1:
-                raise StructureError(
-                    f"{self.structure.name} is an addressed structure, which has no alternatives; "
-                    "a result's `confidence` shows where it is in doubt"
-                )
-            return [self.decode(tensor, words=words)]
-        known = None if words is None else known_words.checked(self.structure, words)
-        [search] = run_searches(self._tables, [tensor], "auto", 1.0)
-        return known_words.best(search, count, known)
+        return alternatives(self._tables, tensor, count, words)
 
     def role(self, position: Position) -> Array:
         """The role vector of a position, or of its text. Raises `StructureError` for a bad one."""
-        return self.codebook().positions.role_of(located(self.structure, self._position(position)))
+        return self.codebook().positions.role_of(
+            self.structure.locate(self._position(position), {}.get)
+        )
 
     def filler(self, label: str | int, marks: int = 0) -> Array:
         """The filler vector of a label, with `marks` whose bit i is the structure's i-th mark.
@@ -291,8 +281,7 @@ class Codec:
         check_finite(array)
         if not exact and (found := edits.read_directly(self._tables, array, position)):
             return found
-        [search] = run_searches(self._tables, [array], "auto", 1.0)
-        return edits.read_cancelled(search, position)
+        return edits.read_cancelled(searched(self._tables, array), position)
 
     def replace_label(self, tensor: Any, position: Position, label: Any) -> Array:
         """The tensor with another label at a position.
@@ -360,7 +349,7 @@ class Codec:
             VocabularyError: The label is unknown.
         """
         check_label(label)
-        searches = run_searches(self._tables, tensors, "auto", 1.0)
+        searches = run_searches(self._tables, tensors)
         return self.encode(self.structure.join(label, list(map(edits.clear_value, searches))))
 
     def part(self, tensor: Any, position: Position) -> Array:
@@ -369,17 +358,15 @@ class Codec:
         The result is a clean encoding. An empty position, or a part that has no tensor of its own,
         raises a `StructureError`. The other errors are as for `join`.
         """
-        at = self._position(position)
-        [search] = run_searches(self._tables, [tensor], "auto", 1.0)
+        at, search = self._position(position), searched(self._tables, tensor)
         return self.encode(self.structure.part_at(edits.clear_value(search), at))
 
     def _edit(self, tensor: Any, change: Callable[[list[Symbol]], Any]) -> Array:
         array = as_tensor(tensor, self.shape)
-        [search] = run_searches(self._tables, [array], "auto", 1.0)
-        return edits.edit(search, array, change)
+        return edits.edit(searched(self._tables, array), array, change)
 
     def _position(self, position: Position) -> Position:
-        refuse_context(self.scheme)
+        self.scheme.check_decodes()
         return checked_position(self.scheme, position)
 
     def save(self, path: PathLike) -> None:
@@ -414,8 +401,11 @@ class Codec:
     def __hash__(self) -> int:
         return hash((self.shape, self.vocabulary.labels))
 
-    def __reduce__(self) -> tuple[type["Codec"], tuple[Scheme]]:
-        return Codec, (self.scheme,)
+    def __getstate__(self) -> dict[str, Any]:
+        return codec_file.to_pickle(self.scheme)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Codec.__init__(self, codec_file.from_pickle(state))
 
     def __repr__(self) -> str:
         names = ", ".join(getattr(self.scheme, kind).name for kind in COMPONENT_KINDS)

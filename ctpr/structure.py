@@ -101,6 +101,14 @@ class Structure(ABC):
         """The position as `flatten` has it, if it can be written in two ways, or a `CtprError`."""
         return position
 
+    def locate(self, key: Any, label_at: LabelAt) -> Position:
+        """Where a key stands, or would stand. To define this is to be queried and edited by key."""
+        return self.resolve_position(key, label_at)
+
+    def item_at(self, position: Position, label_at: LabelAt) -> Any:
+        """The plain value at a filled position."""
+        return self.label_to_item(label_at(position) or "")
+
     def parse_position(self, text: str) -> Position:
         """Read a position as it is typed on the command line. By default, a Python literal."""
         try:
@@ -279,16 +287,6 @@ class AddressedStructure(Structure):
         `fit` counts the labels there, and a guess whose root cannot be read gets the commonest.
         """
         return None
-
-    # Optional, for queries and edits by key.
-
-    def locate(self, key: Any, label_at: LabelAt) -> Position:
-        """Where the key stands, or would stand."""
-        return self.resolve_position(key, label_at)
-
-    def item_at(self, position: Position, label_at: LabelAt) -> Any:
-        """The plain value at a filled position."""
-        return self.label_to_item(label_at(position) or "")
 
     # Optional, for words and `Head`.
 

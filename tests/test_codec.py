@@ -1,3 +1,4 @@
+import io
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 import ctpr
 from ctpr import testing
+from ctpr.components.hashers import Shake256
 from ctpr.encoding import positions
 from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import LimitError, StructureError, TensorError, VocabularyError
@@ -186,3 +188,36 @@ def test_symbols_that_do_not_match_their_marks(symbols):
 def test_f1_is_over_positions_and_labels():
     truth, guess = (Tree("S", words) for words in (["a", "b", "c"], ["a", "x"]))
     assert f1_score(Trees(), truth, guess) == pytest.approx(2 * 2 / (4 + 3))
+
+
+def globals_in(pickled):
+    found = []
+
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, name):
+            found.append(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    Noting(io.BytesIO(pickled)).load()
+    return found
+
+
+class Reversed(Shake256):
+    """It keeps its parent's name, which no longer rebuilds it."""
+
+    def digest(self, data, size):
+        return super().digest(data, size)[::-1]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"structure": "spans"}, {"labeler": "fragments"}, {"roles": "composed", "salt": 3}],
+)
+def test_a_pickle_names_only_the_codec_and_unregistered_components(trees, options):
+    codec = ctpr.Codec.fit(trees[:3], filler_dim=8, role_dim=32, **options)
+    assert globals_in(pickle.dumps(codec)) == ["ctpr.codec.Codec"]
+    own = ctpr.Codec.fit(trees[:3], filler_dim=8, role_dim=32, hasher=Reversed(), **options)
+    assert globals_in(pickle.dumps(own)) == ["ctpr.codec.Codec", f"{__name__}.Reversed"]
+    for each in (codec, own):
+        again = pickle.loads(pickle.dumps(each))
+        assert again == each and np.array_equal(again.encode(trees[0]), each.encode(trees[0]))

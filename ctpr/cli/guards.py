@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ctpr.encoding.saving.codec_file import read_json
+from ctpr.encoding.codec_file import read_json
 from ctpr.errors import CtprError
 from ctpr.io.atomic import refuse_read_only, resolved
 from ctpr.io.text import STANDARD_STREAM

@@ -15,7 +15,7 @@ from ctpr.cli.options import CodecOptions, InputOptions, JobOptions, settings_in
 from ctpr.cli.terminal import progress, tell
 from ctpr.codec import Codec
 from ctpr.components.role_schemes import Hashed
-from ctpr.decoding.results import checked_effort
+from ctpr.decoding.decode import checked_effort
 from ctpr.encoding.fitting import learn
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError, InputError

@@ -62,12 +62,11 @@ def query(
     import attrs
 
     from ctpr.decoding.results import PLAN_ADVICE
-    from ctpr.encoding.arguments import is_keyed
     from ctpr.store import Store
 
     store = Store(path, saved)
     structure = store.codec.structure
-    key = structure.parse_position(position) if is_keyed(structure) else position
+    key = structure.parse_position(position) if structure.defines("locate") else position
     reading = store.codec.query(store[index], key)
     if reading.empty and isinstance(key, int) and position in store.codec.vocabulary:
         tell(f"{key} was taken for an integer; for the string, type '\"{key}\"'")
@@ -75,7 +74,7 @@ def query(
         print(json.dumps(attrs.asdict(reading) | {"empty": reading.empty}))
     else:
         text = reading.label
-        if is_keyed(structure) and not isinstance(text, str):
+        if structure.defines("locate") and not isinstance(text, str):
             text = json.dumps(text, ensure_ascii=False)
         label = "(empty)" if reading.empty else printable(str(text))
         print("\t".join([label, f"score {reading.score:.3f}", *reading.marks]))

@@ -12,7 +12,7 @@ from ctpr.decoding.leftovers import BEYOND_CHANCE
 from ctpr.decoding.matching import TINY
 from ctpr.decoding.results import Result, result_of
 from ctpr.decoding.search import Search, Tables
-from ctpr.encoding.arguments import is_keyed, item_of, label_of, located
+from ctpr.encoding.arguments import label_of
 from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import StructureError, TensorError, quoted
 from ctpr.interfaces import Array
@@ -48,14 +48,11 @@ class NullReading(Reading):
 
 
 def _reading(
-    structure: Any, position: Position, symbol_at: _SymbolAt, score: float, verified: bool
+    structure: Structure, position: Position, symbol_at: _SymbolAt, score: float, verified: bool
 ) -> Reading:
     if (symbol := symbol_at(position)) is None:
         return Reading(None, (), score, verified)
-    label, marks = symbol
-    names = tuple(name for bit, name in enumerate(structure.marks) if marks >> bit & 1)
-    if not is_keyed(structure):
-        return Reading(item_of(structure, label), names, score, verified)
+    names = tuple(name for bit, name in enumerate(structure.marks) if symbol[1] >> bit & 1)
     item = structure.item_at(position, _label_at(symbol_at))
     return (NullReading if item is None else Reading)(item, names, score, verified)
 
@@ -91,7 +88,7 @@ def read_directly(tables: Tables, tensor: Array, position: Position) -> Reading 
         except StructureError:
             return None  # it has no role, so nothing can be bound there
         [(label, marks)] = book.symbols.symbols([number])
-        if is_keyed(structure):
+        if structure.defines("locate"):
             [weight] = book.weights(book.positions.role_of(at)[None])
             if weight < 2 * BEYOND_CHANCE * spread:
                 raise _Unsure
@@ -102,7 +99,7 @@ def read_directly(tables: Tables, tensor: Array, position: Position) -> Reading 
         return label, marks
 
     with suppress(_Unsure):
-        position = located(structure, position, _label_at(symbol_at))
+        position = structure.locate(position, _label_at(symbol_at))
         return _reading(structure, position, symbol_at, nearest(position)[1], False)
     return None
 
@@ -113,7 +110,7 @@ def read_cancelled(search: Search, position: Position) -> Reading:
     assert guess is not None
     structure = book.scheme.structure
     placed = dict(bindings(structure, result.symbols))
-    position = located(structure, position, _label_at(placed.get))
+    position = structure.locate(position, _label_at(placed.get))
     if position in placed:
         row = list(map(book.positions.position, guess.bindings.positions)).index(position)
         score = 1 + float(left.errors[row] @ left.fillers[row])
@@ -126,10 +123,10 @@ def relabelled(
     structure: Structure, symbols: Sequence[Symbol], position: Position, label: Any
 ) -> Any:
     """The value with another label at the position."""
-    if is_keyed(structure):
+    if structure.defines("locate"):
         return structure.replace(structure.build(symbols), position, label)
     placed = dict(zip(dict(bindings(structure, symbols)), symbols, strict=True))
-    if (at := located(structure, position, _label_at(placed.get))) not in placed:
+    if (at := structure.locate(position, _label_at(placed.get))) not in placed:
         raise StructureError(f"position {quoted(position)} is empty")
     old, marks = placed[at]
     fault = f"{quoted(label)} cannot stand at position {quoted(position)}"
@@ -168,8 +165,8 @@ def _may_hold_more(search: Search, symbols: Sequence[Symbol]) -> bool:
     if not isinstance(structure, AddressedStructure):
         return False  # its marks say where it ends
     placed, residual = {at: label for label, at in symbols}, search.leftover.residual
-    empty = [("", at) for at in set(structure.candidates(placed)).difference(placed)]
-    roles = book.positions.roles(book.positions.place(empty))
+    empty = set(structure.candidates(placed)).difference(placed)
+    roles = book.positions.roles(book.positions.numbers(empty))
     least = 1 - _FAINTEST * np.sqrt(np.square(residual).mean()) / book.weights(roles)
     unbound = book.unbind(residual, roles)
     return any(

@@ -9,7 +9,7 @@ import numpy as np
 
 from ctpr._util import lazy
 from ctpr.decoding.matching import MIN_NOISE, Matcher
-from ctpr.encoding.codebook import Bindings, Codebook
+from ctpr.encoding.codebook import Codebook, Numbered
 from ctpr.interfaces import Array
 
 BEYOND_CHANCE = 5.5
@@ -21,7 +21,7 @@ _CLOSE = 1 / 3  # of the gap between two fillers: a reading is then twice as far
 class Leftover:
     """The residual of some bindings, in a tensor that has been brought to their scale."""
 
-    def __init__(self, book: Codebook, matcher: Matcher, tensor: Array, guess: Bindings) -> None:
+    def __init__(self, book: Codebook, matcher: Matcher, tensor: Array, guess: Numbered) -> None:
         self._book, self._matcher, self._positions = (
             book,
             matcher,
@@ -67,7 +67,7 @@ class Leftover:
         # A wrong symbol leaves too much along its own filler, or too much at its position.
         signs = [np.abs(np.vecdot(errors, self.fillers)).max(initial=0), _excess(errors)]
         if book.scheme.rows_are_independent:
-            # Bindings that were missed leave too much along common fillers, at every role.
+            # Numbered that were missed leave too much along common fillers, at every role.
             signs.append(_excess(self.fillers @ residual))
         if not max(signs) < BEYOND_CHANCE:
             return False

@@ -63,10 +63,6 @@ class Tier:
         raised = _LONG_ODDS if self.signs is None else 0
         return float(np.log(np.exp(self.log_prior).sum())) + raised
 
-    @lazy
-    def squares(self) -> Array:
-        return np.square(self.fillers)
-
     def products(self, scaled: Array) -> Iterator[tuple[slice, Array]]:
         """u·f / noise for rows of u / noise, a bounded block of rows at a time."""
         step = max(16, _SCORES_AT_ONCE // len(self.symbols))

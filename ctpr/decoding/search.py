@@ -9,14 +9,14 @@ import numpy as np
 from ctpr._util import lazy
 from ctpr.arrays import check_finite
 from ctpr.decoding.budget import FULL_BUDGET, STEP_WORK, Budget
+from ctpr.decoding.kinds import Kinds
 from ctpr.decoding.leftovers import Leftover
 from ctpr.decoding.matching import TINY, Matcher
 from ctpr.decoding.model.grammar import Grammar
-from ctpr.decoding.model.kinds import Kinds
 from ctpr.decoding.model.lexicon import Lexicon
 from ctpr.decoding.model.sound import SoundSymbols
 from ctpr.decoding.verify.verification import FLOAT32_ERROR, Verifier
-from ctpr.encoding.codebook import Bindings, Codebook, Codebooks
+from ctpr.encoding.codebook import Codebook, Codebooks, Numbered
 from ctpr.encoding.positions import ROOT
 from ctpr.errors import PluginError
 from ctpr.interfaces import Array
@@ -52,7 +52,7 @@ class Tables:
 class Guess:
     """A proposal, and how well it fits."""
 
-    bindings: Bindings
+    bindings: Numbered
     residual: float
     """The distance from the tensor to the encoding of the bindings."""
     verified: bool
@@ -142,7 +142,7 @@ class Search:
     def encode(self, chosen: Mapping[int, int]) -> Array:
         """The sum of these bindings, to subtract from the tensor."""
         self._spend_on(len(chosen))
-        return self.codebook.tensor(Bindings(list(chosen), list(chosen.values())))
+        return self.codebook.tensor(Numbered(list(chosen), list(chosen.values())))
 
     def budget(self, share: float = 1.0) -> Budget:
         """What is left of the search's one budget, or a share of it: false once it is spent.
@@ -171,7 +171,7 @@ class Search:
         """
         if ROOT not in chosen and not self.codebook.scheme.is_addressed:
             raise PluginError("a decoder proposed no symbol for the root")
-        guess = self.measure(Bindings(*self.codebook.positions.reachable(chosen)))
+        guess = self.measure(Numbered(*self.codebook.positions.reachable(chosen)))
         if confidence is not None:
             chances = dict(zip(chosen, map(float, confidence), strict=True))
             in_order = tuple(chances[position] for position in guess.bindings.positions)
@@ -192,7 +192,7 @@ class Search:
                 return fit is best
         return guess.cost < best.cost
 
-    def measure(self, bindings: Bindings) -> Guess:
+    def measure(self, bindings: Numbered) -> Guess:
         """How well some bindings fit. They are not proposed."""
         self._spend_on(len(bindings.symbols))
         encoded = self.codebook.tensor(bindings)
@@ -245,7 +245,7 @@ class Search:
 
 
 def _copy(guess: Guess) -> Guess:
-    bindings = Bindings(guess.bindings.positions.copy(), guess.bindings.symbols.copy())
+    bindings = Numbered(guess.bindings.positions.copy(), guess.bindings.symbols.copy())
     fit = guess.residual, guess.verified, guess.scale, guess.misfit, guess.cost
     return Guess(bindings, *fit, guess.confidence)  # several times as fast as `attrs.evolve`
 

@@ -7,9 +7,7 @@ import numpy as np
 from ctpr._util import lazy
 from ctpr.arrays import frozen
 from ctpr.encoding import spelling
-from ctpr.encoding.arguments import item_of
-from ctpr.encoding.keys import FILLER, MARKS, SPELLING
-from ctpr.encoding.pipeline import Pipeline
+from ctpr.encoding.pipeline import FILLER, MARKS, SPELLING, Pipeline
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.spelling import SpeltSymbol
 from ctpr.errors import StructureError, VocabularyError, quoted
@@ -66,7 +64,7 @@ class FillerTable:
         counts: dict[SpeltSymbol, int] = {}
         counts.update(self._scheme.vocabulary.counts.items())
         if self._scheme.open_vocabulary:
-            mark = 1 << self.mark_count - 1
+            mark = self._scheme.spelling_mark
             counts.update(spelling.expected_counts(self._scheme.vocabulary.counts, mark))
         numbers = np.array(self.numbers(counts), np.intp)
         tallies = np.array(list(counts.values()), np.float64)
@@ -103,7 +101,7 @@ class FillerTable:
                 raise StructureError(
                     f"{quoted(error.args[0])} is not a string, as a label must be"
                 ) from None
-            item = item_of(self._scheme.structure, error.args[0])
+            item = self._scheme.structure.label_to_item(error.args[0])
             raise VocabularyError(
                 f"the label {quoted(item)} is not in the vocabulary. Add it with "
                 "codec.extend(values), or fit with open_vocabulary=True (--open-vocabulary)"

@@ -8,10 +8,10 @@ from typing import Any
 
 import attrs
 
-from ctpr.encoding.arguments import flatten_given, item_of, iterate
+from ctpr.encoding.arguments import iterate
 from ctpr.encoding.pairs import Pairs, SymbolPair, pairs_in
 from ctpr.encoding.scheme import Scheme
-from ctpr.encoding.symbols import bindings
+from ctpr.encoding.symbols import enter, flatten
 from ctpr.encoding.vocabulary import Vocabulary, check_labels
 from ctpr.errors import CtprError, StructureError, quoted
 from ctpr.interfaces import Array
@@ -30,7 +30,7 @@ class Census:
 
     counts: Counter[Symbol] = attrs.field(factory=Counter)
     pairs: Counter[SymbolPair] = attrs.field(factory=Counter)
-    position_labels: set[str] = attrs.field(factory=set)
+    role_names: set[str] = attrs.field(factory=set)
     """Only for a role scheme that learns positions."""
     kinds: Counter[tuple[str, str]] = attrs.field(factory=Counter)
     """Only for an addressed structure: each kind of position, with each label."""
@@ -41,31 +41,29 @@ class Census:
     def of(cls, scheme: Scheme, values: Iterable[Any]) -> "Census":
         census = cls()
         for value in iterate(scheme.structure, values):
-            census.add(scheme, flatten_given(scheme.structure, value, values))
+            census.add(scheme, flatten(scheme.structure, value))
         return census
 
-    def add(self, scheme: Scheme, symbols: Sequence[Symbol]) -> None:
+    def add(self, scheme: Scheme, flat: Sequence[tuple[str, Any]]) -> None:
         structure = scheme.structure
+        addresses, symbols = enter(structure, flat)
         self.values += 1
         try:
-            if isinstance(structure, AddressedStructure):
-                self.counts.update((label, 0) for label, _ in symbols)
-                self.kinds.update((structure.kind(position), label) for label, position in symbols)
-                root = structure.root_among(position for _, position in symbols)
-                if root is not None:
-                    self.kinds.update((ROOT_KIND, label) for label, at in symbols if at == root)
-                return
             self.counts.update(symbols)
         except TypeError as error:
             raise StructureError(f"a label must be a string: {error}") from None
-        if len(self.pairs) < _MOST_PAIRS:
+        # Each way of searching for positions has counts of its own.
+        if isinstance(structure, AddressedStructure):
+            self.kinds.update((structure.kind(at), label) for label, at in flat)
+            if (root := structure.root_among(addresses)) is not None:
+                self.kinds.update((ROOT_KIND, label) for label, at in flat if at == root)
+        elif len(self.pairs) < _MOST_PAIRS:
             with suppress(LookupError, TypeError):  # bad marks are reported when they are used
-                self.pairs.update(pairs_in(symbols, len(scheme.structure.marks)))
+                self.pairs.update(pairs_in(symbols, len(structure.marks)))
         # Orthogonal roles will be refused once past role_dim, so there is no need to go on.
-        too_many = scheme.roles_are_orthogonal and len(self.position_labels) > scheme.role_dim
+        too_many = scheme.roles_are_orthogonal and len(self.role_names) > scheme.role_dim
         if scheme.seen_positions is not None and not too_many:
-            positions = (position for position, _ in bindings(scheme.structure, symbols))
-            self.position_labels.update(map(scheme.labeler.label, positions))
+            self.role_names.update(scheme.role_names(flat))
 
     def merge(self, other: "Census") -> None:
         self.values += other.values
@@ -73,7 +71,7 @@ class Census:
         self.kinds.update(other.kinds)
         if len(self.pairs) < _MOST_PAIRS:
             self.pairs.update(other.pairs)
-        self.position_labels |= other.position_labels
+        self.role_names |= other.role_names
 
 
 def learn(
@@ -106,8 +104,8 @@ def learn(
         filler_dim = len(vocabulary.vectors[min(vocabulary.vectors)])
     seen = scheme.seen_positions
     if seen is not None:
-        scheme = scheme.having_seen([*seen, *sorted(census.position_labels.difference(seen))])
-    return attrs.evolve(scheme, vocabulary=vocabulary, filler_dim=filler_dim)
+        seen = (*seen, *sorted(census.role_names.difference(seen)))
+    return attrs.evolve(scheme, vocabulary=vocabulary, filler_dim=filler_dim, seen_positions=seen)
 
 
 def _with_kinds(
@@ -128,7 +126,7 @@ def vectors_of(
     """A mapping is asked for an integer item itself, and a file for its digits."""
 
     def key_of(label: str) -> Any:
-        item = item_of(scheme.structure, label)
+        item = scheme.structure.label_to_item(label)
         if isinstance(vectors, str | os.PathLike):
             return str(item)
         return label if isinstance(vectors, Mapping) and label in vectors else item
@@ -154,7 +152,7 @@ def covering(scheme: Scheme, values: Iterable[Any], vectors: Any = None) -> Sche
         return scheme
     known, labels = scheme.vocabulary, set[str]()
     for value in values:
-        symbols = flatten_given(scheme.structure, value, values)
+        symbols = flatten(scheme.structure, value)
         check_labels(symbols)
         labels.update(label for label, _ in symbols)
     found = {label: known.vectors[label] for label in labels if label in known.vectors}

@@ -10,11 +10,13 @@ import numpy as np
 
 from ctpr import limits
 from ctpr._util import counted
-from ctpr.encoding.keys import SALT
 from ctpr.errors import CtprError, PluginError, quoted
 from ctpr.interfaces import Array, Hasher, Sampler
 from ctpr.io.text import utf8
 from ctpr.plugin.registry import resolve
+
+# These start a hashed key. No UTF-8 text has them, so keys of different kinds never meet.
+FILLER, MARKS, SALT, SPELLING, NUMBERS = b"\xff", b"\xfe", b"\xfd", b"\xfc", b"\xfb"
 
 _NUMBERS_AT_ONCE = 2**18  # 2 MiB of float64, so that a sampler's temporary arrays stay small
 

@@ -1,23 +1,24 @@
 """Numbers the positions met so far, and keeps their roles."""
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
+from typing import cast
 
 import numpy as np
 
 from ctpr import limits
 from ctpr.blas import one_thread
 from ctpr.components.role_schemes import Hashed
-from ctpr.encoding.keys import SPELLING
-from ctpr.encoding.role_source import require_role, unit_roles
+from ctpr.encoding.pipeline import SPELLING
+from ctpr.encoding.roles import require_role, unit_roles
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.spelling import Letter
 from ctpr.encoding.symbols import inconsistent, marks_are_consistent
 from ctpr.errors import CtprError, LimitError, PluginError, StructureError, quoted
 from ctpr.interfaces import Array
 from ctpr.io.text import utf8
-from ctpr.structure import Position
+from ctpr.structure import AddressedStructure, Position, in_order
 
 ROOT = 0
 CACHE_BYTES = 320 * 2**20  # for each thread: some 300,000 positions at the default role_dim
@@ -30,10 +31,21 @@ _GROWTH = 4  # the roles grow by this factor, up to the cache's size, which keep
 _LATE_GROWTH = 1.25  # and by this one past it, where a single value is that large
 _END = 2**62  # after a value's last position, and out of every table's range
 _UNOPENED = 0  # as a successor, which the root never is
+_LEAST_WEIGHT = 0.1  # a missing binding then still leaves five times what verification allows
+
+
+class RoleName(str):
+    """A position that a labeler has already named, having looked at its context."""
+
+
+_NOWHERE = RoleName("\0nowhere")
 
 
 class PositionTable:
-    """A cache for one thread. Numbers hold for its lifetime; it is replaced once `full`."""
+    """A cache for one thread. Numbers hold for its lifetime; it is replaced once `full`.
+
+    An address is looked up by its value. Any other position is found from the one that opens it.
+    """
 
     def __init__(self, scheme: Scheme) -> None:
         self._scheme = scheme
@@ -43,6 +55,10 @@ class PositionTable:
         # A key is made for each position anyway, so the default scheme need not name it again.
         self._hashes_keys = type(scheme.roles) is Hashed
         self._positions: list[Position] = []
+        self._number_of: dict[Position, int] = {}
+        self._sort_keys: dict[int, tuple[int, str] | None] = {}
+        """Of each address, once it has been sorted."""
+        self._kinds: list[str | None] = []
         self._keys_without_roles: list[bytes] = []
         self._roles: Array = np.empty((0, self._role_length), np.float32)
         self._fingerprints = array("q")
@@ -58,7 +74,9 @@ class PositionTable:
         self._text_limit = 0
         self.text_length = 0
         """The length of all the role names made so far."""
-        self._add(scheme.structure.root)
+        # Number 0 is never a successor. Where there is no root, it is only held in reserve.
+        has_root = not (scheme.is_addressed or scheme.sees_context)
+        self.numbers([scheme.structure.root if has_root else _NOWHERE])
 
     @property
     def full(self) -> bool:
@@ -68,6 +86,29 @@ class PositionTable:
     def position(self, number: int) -> Position:
         """The structure's own position for a number."""
         return self._positions[number]
+
+    def numbers(self, addresses: Iterable[Position]) -> list[int]:
+        """The number of each address."""
+        known = self._number_of.get
+        return [self._address(at) if (n := known(at)) is None else n for at in addresses]
+
+    def addresses(self, numbers: Iterable[int]) -> list[Position]:
+        """Those of these positions that no mark opened."""
+        return [self._positions[number] for number in numbers if number in self._sort_keys]
+
+    def kinds(self, numbers: Sequence[int]) -> list[str | None]:
+        """The addressed structure's kind of each position, or None for a letter."""
+        kind = cast(AddressedStructure, self._scheme.structure).kind
+        new = self._positions[len(self._kinds) :]
+        self._kinds += [None if isinstance(at, Letter | RoleName) else kind(at) for at in new]
+        return [self._kinds[number] for number in numbers]
+
+    def spelling(self, number: int, count: int) -> list[int]:
+        """The first letters of the label at a position."""
+        found = [number]
+        for _ in range(count):
+            found.append(cast(int, self.successor(found[-1], self._spelling_bit)))
+        return found[1:]
 
     def successor(self, number: int, bit: int) -> int | None:
         """The position that mark `1 << bit` opens, or None if the structure or labeler has none."""
@@ -99,10 +140,13 @@ class PositionTable:
         exists = found != _UNOPENED
         return openers[exists], bits[exists], found[exists]
 
-    def place(self, symbols: Sequence[tuple[object, int]]) -> list[int]:
+    def place(
+        self, addresses: Sequence[Position], symbols: Sequence[tuple[object, int]]
+    ) -> list[int]:
         """The position of each symbol of a value. This loop is much of the cost of encoding."""
         numbers: list[int] = []
-        waiting, number = [_END], ROOT
+        waiting = [_END, *reversed(self.numbers(addresses))]
+        number = waiting.pop()
         count, lowest, higher = self._mark_count, self._lowest, self._higher
         self._text_limit = self.text_length + limits.MAX_POSITION_TEXT
         try:
@@ -117,7 +161,7 @@ class PositionTable:
                 number = self._links[number * count + bit] or self._follow(number, bit)
         except (LookupError, TypeError, ValueError):
             # Telling the two causes apart here keeps checks out of the loop.
-            if marks_are_consistent(symbols, count):
+            if marks_are_consistent(symbols, len(addresses), count):
                 raise  # the labeler's or the structure's own error
             raise inconsistent(self._scheme.structure) from None
         if number != _END:
@@ -126,7 +170,8 @@ class PositionTable:
 
     def reachable(self, chosen: Mapping[int, int]) -> tuple[list[int], list[int]]:
         """Positions and symbols in preorder, with any mark that opens nothing chosen cleared."""
-        numbers, symbols, waiting = [], [], [ROOT]
+        numbers, symbols = [], []
+        waiting = sorted(self._sort_keys.keys() & chosen.keys(), key=self._sort_key, reverse=True)
         links, count, bits_of = self._links, self._mark_count, self._bits_of
         mask = (1 << count) - 1
         while waiting:
@@ -156,6 +201,15 @@ class PositionTable:
         if self._keys_without_roles:
             self._draw_roles()
         return len(set(map(self._fingerprints.__getitem__, numbers))) == len(numbers)
+
+    def _address(self, position: Position) -> int:
+        number = self._number_of[position] = self._add(position)
+        self._sort_keys[number] = None
+        return number
+
+    def _sort_key(self, number: int) -> tuple[int, str]:
+        key = self._sort_keys[number] = self._sort_keys[number] or in_order(self._positions[number])
+        return key
 
     def _follow(self, number: int, bit: int) -> int:
         if self.text_length > self._text_limit:
@@ -194,6 +248,8 @@ class PositionTable:
     def _key(self, position: Position) -> bytes:
         if isinstance(position, Letter):
             return self._key(position.owner) + SPELLING + b"%d" % position.index
+        if isinstance(position, RoleName):
+            return utf8(position)
         label = self._scheme.labeler.label(position)
         if not isinstance(label, str):
             raise PluginError(f"the labeler {self._scheme.labeler.name} did not give a string")
@@ -204,15 +260,30 @@ class PositionTable:
     def _vectors(self, positions: Sequence[Position], keys: Sequence[bytes]) -> Array:
         scheme = self._scheme
         if self._hashes_keys:
-            return scheme.pipeline.vectors(keys, self._role_length)
+            return self._weighted(positions, scheme.pipeline.vectors(keys, self._role_length))
         # The letters of an open vocabulary are hashed under every scheme.
-        spelt = np.array([isinstance(position, Letter) for position in positions])
+        spelt = np.array([isinstance(position, Letter | RoleName) for position in positions])
         vectors = np.empty((len(keys), self._role_length), np.float32)
         vectors[spelt] = scheme.pipeline.vectors(list(compress(keys, spelt)), self._role_length)
         if not spelt.all():
             own = list(compress(positions, ~spelt))
             with one_thread:
                 vectors[~spelt] = unit_roles(scheme.roles, scheme.role_context, own)
+        return self._weighted(positions, vectors)
+
+    def _weighted(self, positions: Sequence[Position], vectors: Array) -> Array:
+        if not self._scheme.has_weights:
+            return vectors
+        structure = cast(AddressedStructure, self._scheme.structure)
+        for position, vector in zip(positions, vectors, strict=True):
+            if not isinstance(position, RoleName):
+                is_letter = isinstance(position, Letter)
+                weight = structure.role_weight(position.owner if is_letter else position, is_letter)
+                if not _LEAST_WEIGHT <= weight <= 1:
+                    raise PluginError(
+                        f"{structure.name} gave a weight of {weight}, not {_LEAST_WEIGHT} to 1"
+                    )
+                vector *= weight
         return vectors
 
     def _draw_roles(self) -> None:

@@ -2,18 +2,30 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
 from ctpr import limits
+from ctpr._old_pickles import upgraded
 from ctpr._util import counted
-from ctpr.components.role_schemes import Hashed, Orthogonal
-from ctpr.encoding import binder_claims, role_source
+from ctpr.components.role_schemes import Hashed
+from ctpr.encoding import binder_claims
 from ctpr.encoding.pipeline import Pipeline, checked_dim, salt_text
+from ctpr.encoding.roles import RoleSource
+from ctpr.encoding.symbols import bindings
 from ctpr.encoding.vocabulary import Vocabulary
 from ctpr.errors import CtprError, LimitError, PluginError, VocabularyError, quoted
-from ctpr.interfaces import Array, Binder, Hasher, Labeler, OuterBinder, RoleScheme, Sampler
+from ctpr.interfaces import (
+    Array,
+    Binder,
+    ContextLabeler,
+    Hasher,
+    Labeler,
+    OuterBinder,
+    RoleScheme,
+    Sampler,
+)
 from ctpr.plugin.registry import resolve
 from ctpr.structure import AddressedStructure, Position, Structure
 
@@ -36,37 +48,22 @@ class Scheme:
     labeler: Labeler
     hasher: Hasher
     sampler: Sampler
+    roles: RoleScheme
     binder: Binder
     filler_dim: int
     role_dim: int
     salt: str
     open_vocabulary: bool
     vocabulary: Vocabulary = attrs.field(factory=lambda: Vocabulary({}))
-    # The argument keeps the name that it had in release 0.1.
-    seen_positions: Sequence[str] | None = attrs.field(default=None, alias="orthogonal_positions")
+    seen_positions: Sequence[str] | None = None
     """If the role scheme learns positions, the role names of those that `fit` saw."""
-    roles: RoleScheme = attrs.field()
-
-    @roles.default
-    def _roles_of_release_0_1(self) -> RoleScheme:
-        return Hashed() if self.seen_positions is None else Orthogonal()
 
     def __getstate__(self) -> dict[str, Any]:
         return attrs.asdict(self, recurse=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        aliases = {field.name: str(field.alias) for field in attrs.fields(Scheme)}
-        Scheme.__init__(self, **{aliases.get(name, name): value for name, value in state.items()})
-        if "roles" not in state:  # pickled by release 0.1
-            object.__setattr__(self, "structure", self.structure_of_version_1())
-
-    def structure_of_version_1(self) -> Structure:
-        """The structure, or its variant if some label meant something else in format version 1.
-
-        A variant has the attribute `version_1_labels`, so that it is saved as one.
-        """
-        variant = getattr(self.structure, "of_version_1", None)
-        return variant(self.vocabulary.labels) if variant else self.structure
+        state = upgraded(self, state)
+        Scheme.__init__(self, **state | {"roles": resolve("role_scheme", state["roles"])})
 
     def __attrs_post_init__(self) -> None:
         limits.check("filler_dim × role_dim", self.size, limits.MAX_TENSOR_NUMBERS)
@@ -141,23 +138,33 @@ class Scheme:
             labeler,
             resolve("hasher", hasher),
             resolve("sampler", sampler),
+            roles,
             resolve("binder", structure.binder if binder is None else binder),
             checked_dim("filler_dim", _DEFAULT_FILLER_DIM if filler_dim is None else filler_dim),
             checked_dim("role_dim", role_dim),
             salt_text(salt),
             bool(open_vocabulary),
-            orthogonal_positions=() if getattr(roles, "learns_positions", False) else None,
-            roles=roles,
+            seen_positions=() if getattr(roles, "learns_positions", False) else None,
         )
 
-    def having_seen(self, names: Sequence[str]) -> "Scheme":
-        """A copy whose role scheme has learned the positions of these names, in this order."""
-        return attrs.evolve(self, orthogonal_positions=tuple(names))
+    def role_names(self, flat: Sequence[tuple[str, Any]]) -> list[str]:
+        """The role name of each position of a flattened value, under a labeler of either kind."""
+        labeler, placed = self.labeler, list(bindings(self.structure, flat))
+        if hasattr(labeler, "label"):
+            names = [labeler.label(position) for position, _ in placed]
+        else:
+            names = list(cast(ContextLabeler, labeler).labels(placed))
+        if len(names) != len(flat) or not all(isinstance(name, str) for name in names):
+            raise PluginError(f"the labeler {labeler.name} did not give a string for each position")
+        return names
 
-    @property
-    def orthogonal_positions(self) -> Sequence[str] | None:
-        """The name of `seen_positions` in release 0.1."""
-        return self.seen_positions
+    def check_decodes(self) -> None:
+        """Raise a `CtprError` unless each position has one role of its own."""
+        if self.sees_context:
+            raise CtprError(
+                f"the labeler {self.labeler.name} looks at context, so its tensors can be stored "
+                "and compared, but not decoded, queried or edited; use the structure's own labeler"
+            )
 
     @property
     def roles_are_orthogonal(self) -> bool:
@@ -165,11 +172,9 @@ class Scheme:
         return bool(getattr(self.roles, "exactly_orthogonal", False))
 
     @cached_property
-    def role_context(self) -> role_source.Context:
+    def role_context(self) -> RoleSource:
         seen = {name: number for number, name in enumerate(self.seen_positions or ())}
-        return role_source.Context(
-            self.labeler, self.pipeline, self.vector_dims[1], self.role_dim, seen
-        )
+        return RoleSource(self.labeler, self.pipeline, self.vector_dims[1], self.role_dim, seen)
 
     def role_matrix(self, path: Position) -> Array:
         """The orthogonal float64 matrix M with `role(path + rest) = M @ role(rest)`.
@@ -214,7 +219,7 @@ class Scheme:
     @cached_property
     def sees_context(self) -> bool:
         """Whether the labeler names positions from the whole value, so that nothing decodes."""
-        return not hasattr(self.labeler, "label") or hasattr(self.structure, "view_of")
+        return not hasattr(self.labeler, "label") or self.structure.whole is not self.structure
 
     @cached_property
     def outer_binder(self) -> OuterBinder | None:
@@ -257,3 +262,7 @@ class Scheme:
     def mark_count(self) -> int:
         """The structure's marks, and with an open vocabulary one more, which opens a spelling."""
         return len(self.structure.marks) + self.open_vocabulary
+
+    @property
+    def spelling_mark(self) -> int:
+        return 1 << len(self.structure.marks)

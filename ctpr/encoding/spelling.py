@@ -36,7 +36,7 @@ def letters(label: str, mark: int) -> list[SpeltSymbol]:
 
 def spell(symbols: Iterable[Symbol], known: Container[str], mark: int) -> Iterator[SpeltSymbol]:
     """Rewrite symbols in preorder so that all their labels have fillers."""
-    waiting: list[list[SpeltSymbol] | None] = [None]  # None is a position, still to be filled
+    waiting: list[list[SpeltSymbol] | None] = []  # None is a position, still to be filled
     for label, marks in symbols:
         del waiting[-1:]
         if label in known:
@@ -55,9 +55,9 @@ def spell(symbols: Iterable[Symbol], known: Container[str], mark: int) -> Iterat
 def unspell(spelt: Sequence[SpeltSymbol], mark: int) -> list[Symbol]:
     """Invert `spell`. Symbols that it could not have made give the nearest that it could."""
     nodes: list[tuple[str | bytearray, int]] = []
-    waiting: list[bytearray | None] = [None]
+    waiting: list[bytearray | None] = []
     for label, marks in spelt:
-        spelling = waiting.pop()
+        spelling = waiting.pop() if waiting else None  # the next address
         if spelling is None:
             spelling = bytearray()
             nodes.append((label if isinstance(label, str) else spelling, marks & ~mark))

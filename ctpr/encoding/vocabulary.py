@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 from ctpr import limits
+from ctpr._old_pickles import upgraded
 from ctpr._util import counted, lazy
 from ctpr.encoding.pairs import Pairs
 from ctpr.errors import StructureError, quoted
@@ -26,7 +27,7 @@ class Vocabulary:
     """For an addressed structure: the count of each label at each kind of position."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"pairs": None, "kinds": {}} | state)  # which older releases lacked
+        vars(self).update(upgraded(self, state))
 
     @lazy
     def labels(self) -> tuple[str, ...]:

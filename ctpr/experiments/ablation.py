@@ -11,8 +11,7 @@ import attrs
 import numpy as np
 
 from ctpr.codec import Codec
-from ctpr.decoding.results import checked_effort
-from ctpr.encoding.context import refuse_context
+from ctpr.decoding.decode import checked_effort
 from ctpr.encoding.fitting import learn
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
@@ -173,10 +172,10 @@ def ablate(
         fitted, own = learn(blanks[0], census), drawn._replace(censuses=[census])
         vocabulary = without_the_sample(fitted, blanks[0], own).vocabulary
         if fitted.seen_positions is not None:
-            blanks = [blank.having_seen(fitted.seen_positions) for blank in blanks]
+            blanks = [attrs.evolve(blank, seen_positions=fitted.seen_positions) for blank in blanks]
         schemes += [attrs.evolve(blank, vocabulary=vocabulary) for blank in blanks]
     for scheme in schemes:  # such as a labeler that is too narrow for these values
-        refuse_context(scheme)
+        scheme.check_decodes()
         book = Codec(scheme).codebook()
         for value in drawn.values:
             book.place(flatten(scheme.structure, value))

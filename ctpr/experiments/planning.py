@@ -16,8 +16,7 @@ from scipy import stats
 from ctpr import limits
 from ctpr._util import batches
 from ctpr.codec import Codec
-from ctpr.decoding.results import checked_effort
-from ctpr.encoding.context import refuse_context
+from ctpr.decoding.decode import checked_effort
 from ctpr.encoding.fitting import learn
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
@@ -101,7 +100,7 @@ def plan(
     effort = checked_effort(effort)
     chosen, fixed = resolve("decoder", decoder), settings.get("filler_dim")
     blank = Scheme.choose(structure=structure, **{"filler_dim": 1, **settings, "role_dim": 1})
-    refuse_context(blank)
+    blank.check_decodes()
     if blank.roles_are_orthogonal:
         raise PluginError(
             f"there is nothing to plan for {blank.roles.name} roles, which need a dimension for "

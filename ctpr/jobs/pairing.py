@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from ctpr._util import lazy
-from ctpr.codec import Result
+from ctpr.decoding.results import Result
 from ctpr.errors import CtprError, InputError, LimitError, StructureError, quoted
 from ctpr.interfaces import Format
 from ctpr.io.sources import Source, list_sources

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import attrs
 
 from ctpr._util import batches
-from ctpr.codec import Codec, Result
+from ctpr.codec import Codec
+from ctpr.decoding.results import Result
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError
 from ctpr.interfaces import Decoder

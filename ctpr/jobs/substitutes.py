@@ -7,7 +7,8 @@ from itertools import islice
 from typing import Any
 
 from ctpr._util import lazy
-from ctpr.codec import Codec, Result
+from ctpr.codec import Codec
+from ctpr.decoding.results import Result
 from ctpr.errors import CtprError, StructureError
 from ctpr.interfaces import Format, Record
 from ctpr.structure import AddressedStructure, Position, Structure, Symbol

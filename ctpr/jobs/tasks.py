@@ -10,8 +10,8 @@ from typing import Any
 
 import attrs
 
-from ctpr.codec import Codec, Result
-from ctpr.decoding.results import built
+from ctpr.codec import Codec
+from ctpr.decoding.results import Result, built
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError
 from ctpr.interfaces import Decoder

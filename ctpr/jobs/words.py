@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ctpr.decoding import known_words
-from ctpr.encoding.arguments import item_of
+from ctpr.decoding.decode import checked_words
 from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import CtprError, InputError
 from ctpr.interfaces import Record
@@ -38,7 +37,7 @@ def records(sources: Sequence[Source]) -> Iterator[tuple[Record, str]]:
 
 def read_words(sources: Sequence[Source], count: int, decoded: Structure) -> list[WordLine]:
     """The words of each of `count` records, for tensors of the structure `decoded`."""
-    known_words.checked(decoded, [])
+    checked_words(decoded, [])
     # The format's own structure takes all that the format reads, such as a tree that is not binary.
     structure = resolve("structure", sources[0].format.structure)
     if not structure.has_words:  # but JSON's lists, say, may be sequences
@@ -46,7 +45,7 @@ def read_words(sources: Sequence[Source], count: int, decoded: Structure) -> lis
     lists = []
     for record, name in records(sources):
         try:
-            words = [item_of(structure, label) for label in words_of(structure, record.value)]
+            words = [structure.label_to_item(label) for label in words_of(structure, record.value)]
         except CtprError as error:
             raise InputError(f"it has no words to take: {error}", record.line, name) from None
         lists.append(WordLine(words, record.line, name))

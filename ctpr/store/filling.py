@@ -9,8 +9,9 @@ import attrs
 import numpy as np
 
 from ctpr._util import batches, counted
-from ctpr.codec import Codec, Result
-from ctpr.decoding.results import checked_decoder, checked_effort
+from ctpr.codec import Codec
+from ctpr.decoding.decode import checked_decoder, checked_effort
+from ctpr.decoding.results import Result
 from ctpr.errors import CtprError, StoreError, quoted
 from ctpr.interfaces import Array, Decoder
 from ctpr.store.arrays import Layout, TensorFile

@@ -11,7 +11,7 @@ import numpy as np
 from ctpr._old_pickles import moved_from
 from ctpr.arrays import check_finite
 from ctpr.codec import Codec
-from ctpr.encoding.saving import codec_file
+from ctpr.encoding import codec_file
 from ctpr.errors import StoreError, TensorError
 from ctpr.interfaces import Array
 from ctpr.io.atomic import resolved, staged_together, whereabouts

@@ -11,9 +11,11 @@ import numpy as np
 
 from ctpr._old_pickles import upgraded_store
 from ctpr._util import counted
-from ctpr.codec import Codec, Result
-from ctpr.encoding.arguments import flatten_given, iterate
-from ctpr.encoding.saving.codec_file import check_keywords
+from ctpr.codec import Codec
+from ctpr.decoding.results import Result
+from ctpr.encoding.arguments import iterate
+from ctpr.encoding.codec_file import check_keywords
+from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError, StoreError, quoted
 from ctpr.interfaces import Array, Decoder, Format
 from ctpr.io.atomic import refuse_displaced, refuse_existing, refuse_read_only, resolved
@@ -147,7 +149,7 @@ class Store:
         chosen = None if format is None else resolve("format", format)
         check = Check.of(codec, decoder, effort) if verify else None
         entries = (
-            Entry(value, flatten_given(codec.structure, value), f"index {index}")
+            Entry(value, flatten(codec.structure, value), f"index {index}")
             for index, value in enumerate(each)
         )
         with create_array(Path(path), codec, chosen, layout, overwrite) as file:

@@ -18,7 +18,7 @@ from zarr.storage import LocalStore
 from ctpr import limits
 from ctpr._old_pickles import moved_from
 from ctpr.codec import Codec
-from ctpr.encoding.saving import codec_file
+from ctpr.encoding import codec_file
 from ctpr.errors import CtprError, PluginError, StoreError, TensorError, quoted
 from ctpr.interfaces import Array
 from ctpr.io.atomic import refuse_read_only, resolved, staged

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from hypothesis import strategies as st
 
-from ctpr.encoding.role_source import Context, require_role, unit_roles
+from ctpr.encoding.roles import RoleSource, require_role, unit_roles
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError
 from ctpr.interfaces import Array, RoleScheme
@@ -42,7 +42,9 @@ def check_role_scheme(
     scheme = Scheme.choose(structure=structure, roles=chosen, role_dim=role_dim)
     near = first_positions(scheme.structure, _POSITIONS)
     if scheme.seen_positions is not None:
-        scheme = scheme.having_seen([scheme.labeler.label(at) for at in near[:role_dim]])
+        scheme = attrs.evolve(
+            scheme, seen_positions=[scheme.labeler.label(at) for at in near[:role_dim]]
+        )
     context = scheme.role_context
 
     def has_role(position: Position) -> bool:
@@ -111,6 +113,6 @@ def check_role_scheme(
     end([partial(_role, context=each, position=at) for each in contexts for at in some])
 
 
-def _role(roles: RoleScheme, context: Context, position: Position) -> Array:
+def _role(roles: RoleScheme, context: RoleSource, position: Position) -> Array:
     require_role(roles, context, position)
     return unit_roles(roles, context, [position])

@@ -9,8 +9,6 @@ import numpy as np
 from hypothesis import strategies as st
 
 from ctpr.codec import Codec
-from ctpr.encoding.arguments import is_keyed
-from ctpr.encoding.context import position_labels
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import CtprError, InputError
@@ -139,7 +137,7 @@ def _check_options(chosen: Structure, examples: st.SearchStrategy[Any]) -> None:
     @law(chosen, "an edit leaves the value that it is given as it was", examples, st.randoms())
     def _copying(value: Any, random: Any) -> bool:
         symbols = flatten(chosen, value)
-        if not symbols or is_keyed(chosen):
+        if not symbols or chosen.defines("locate"):
             return True
         at, _ = random.choice(list(bindings(chosen, symbols)))
         copy, part = chosen.build(symbols), chosen.build(symbols)
@@ -327,9 +325,9 @@ def _check_context_labeler(scheme: Scheme, examples: st.SearchStrategy[Any]) -> 
     )
     def _stateless(value: Any, other: Any) -> bool:
         symbols = flatten(scheme.structure, value)
-        first = position_labels(scheme, symbols)
-        position_labels(scheme, flatten(scheme.structure, other))
-        return position_labels(scheme, symbols) == first
+        first = scheme.role_names(symbols)
+        scheme.role_names(flatten(scheme.structure, other))
+        return scheme.role_names(symbols) == first
 
     _check_restore(scheme, examples)
 
@@ -340,7 +338,7 @@ def _check_restore(scheme: Scheme, examples: st.SearchStrategy[Any]) -> None:
 
     def named(value: Any) -> list[tuple[str, str]]:
         symbols = flatten(scheme.structure, value)
-        roles = position_labels(scheme, symbols)
+        roles = scheme.role_names(symbols)
         return [(role, label) for role, (label, _) in zip(roles, symbols, strict=True)]
 
     @law(scheme.labeler, "`restore` inverts it", examples)

@@ -1,7 +1,7 @@
 """An output layer that turns an encoder's word states into the tensor of a structure."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, logsigmoid
 
 from ctpr.codec import Codec
-from ctpr.encoding.codebook import AddressedCodebook
 from ctpr.errors import TensorError
 from ctpr.interfaces import Array
 from ctpr.torch.candidates import NO_GROUP, ROUNDS, Candidates, Offer, Walk
@@ -99,7 +98,7 @@ class Head(CodecModule):
         walk = Walk(self._candidates, words)
         anchors, book = (
             self._anchors(states, walk.lengths),
-            cast(AddressedCodebook, self.codec.codebook()),
+            self.codec.codebook(),
         )
         known = [book.tensor_of_any([(w, at) for at, w in each.items()]) for each in walk.words]
         # The empty sum keeps the graph whole, even if there is nothing to predict.

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from ctpr.encoding.saving.codec_file import fingerprints
+from ctpr.encoding.codec_file import fingerprints
 from ctpr.encoding.scheme import COMPONENT_KINDS, Scheme
 from ctpr.errors import VocabularyError
 from ctpr.interfaces import Array

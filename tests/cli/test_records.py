@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ctpr
-from ctpr.codec import Result
+from ctpr.decoding.results import Result
 from ctpr.errors import StructureError
 from ctpr.io.word_lists import read_word_lists
 from ctpr.jobs.substitutes import Substitutes

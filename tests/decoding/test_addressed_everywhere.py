@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import ctpr
 from ctpr import experiments, testing
-from ctpr.codec import Result
+from ctpr.decoding.results import Result
 from ctpr.errors import PluginError, StructureError
 from ctpr.jobs.substitutes import Substitutes, can_write
 from ctpr.kit import AddressedStructure, Record

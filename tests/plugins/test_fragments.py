@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ctpr
-from ctpr.encoding.context import position_labels
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError, LimitError, PluginError
@@ -59,7 +58,7 @@ def as_tree(term):
 def bound(value, structure, depth=2):
     scheme = Scheme.choose(structure=structure, labeler=f"fragments:depth={depth}")
     symbols = flatten(scheme.structure, value)
-    return Counter(zip(position_labels(scheme, symbols), [s[0] for s in symbols], strict=True))
+    return Counter(zip(scheme.role_names(symbols), [s[0] for s in symbols], strict=True))
 
 
 def gram(counts):

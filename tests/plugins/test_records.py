@@ -255,7 +255,7 @@ class Table(list):
 def test_keys_and_letters_are_not_taken_for_the_values(structure, tmp_path):
     record = {"name": "a"}
     codec = ctpr.Codec.fit([record], structure, 8, 16, open_vocabulary=True)
-    mistakes = [(record, "in one"), (__file__, "ctpr.read"), (Table(["name"]), "to_dict")]
+    mistakes = [(record, r"\[value\]"), (__file__, "ctpr.read"), (Table(["name"]), "to_dict")]
     for mistake, advice in mistakes:
         for call in (codec.extend, codec.encode_batch):
             with pytest.raises(StructureError, match=advice):

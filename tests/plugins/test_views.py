@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import ctpr
-from ctpr.encoding.context import position_labels
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import PluginError
@@ -46,7 +45,7 @@ CASES = [
 
 def named(scheme, value):
     symbols = flatten(scheme.structure, value)
-    return list(zip(position_labels(scheme, symbols), [s[0] for s in symbols], strict=True))
+    return list(zip(scheme.role_names(symbols), [s[0] for s in symbols], strict=True))
 
 
 @pytest.mark.parametrize(("structure", "labeler", "roles"), CASES)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import attrs
 
 from ctpr.blas import one_thread
-from ctpr.decoding.methods.addressed.guessing import propose_addressed
+from ctpr.decoding.addressed.guessing import propose_addressed
 from ctpr.decoding.methods.greedy import BreadthFirst, Feedback
 from ctpr.decoding.methods.prediction.decoder import conclude
 from ctpr.decoding.methods.routing import needs_more_cancelling

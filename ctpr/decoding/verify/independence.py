@@ -11,12 +11,12 @@ from itertools import islice
 import numpy as np
 
 from ctpr.encoding.fillers import FillerTable, mark_signs
-from ctpr.encoding.keys import FILLER
+from ctpr.encoding.pipeline import FILLER
 from ctpr.encoding.positions import ROOT, PositionTable
 from ctpr.encoding.scheme import Scheme
+from ctpr.encoding.symbols import first_addresses
 from ctpr.interfaces import Array
 from ctpr.io.text import utf8
-from ctpr.structure import AddressedStructure
 
 _KEYS = 8  # symbols, and positions, in a probe
 _SHAPE = 48, 48  # so large that even random signs are dependent by chance less than once in 2^30
@@ -45,10 +45,8 @@ def bindings_are_independent(scheme: Scheme, table: FillerTable) -> bool:
 
 def _first_keys(scheme: Scheme) -> list[bytes]:
     """The different role names of the positions nearest the root."""
-    if isinstance(scheme.structure, AddressedStructure):
-        first = islice(scheme.structure.candidates({}), _KEYS)
-        return list(map(utf8, dict.fromkeys(map(scheme.labeler.label, first))))
-    table, numbers = PositionTable(scheme), [ROOT]
+    table = PositionTable(scheme)
+    numbers = table.numbers(islice(first_addresses(scheme.structure), _KEYS))
     for number in numbers:
         if len(numbers) < _KEYS:
             opened = table.successors(np.array([number]))[0, : len(scheme.structure.marks)]

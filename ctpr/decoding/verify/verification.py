@@ -8,7 +8,7 @@ from ctpr._util import lazy
 from ctpr.decoding.verify.gaps import FillerGaps
 from ctpr.decoding.verify.independence import bindings_are_independent
 from ctpr.decoding.verify.separation import as_bound, separation
-from ctpr.encoding.codebook import Bindings, Codebook
+from ctpr.encoding.codebook import Codebook, Numbered
 from ctpr.encoding.fillers import FillerTable
 from ctpr.encoding.scheme import Scheme
 
@@ -34,7 +34,7 @@ class Verifier:
         needed = _MARGIN * max(residual, FLOAT32_ERROR * norm) / roles_apart
         return self._gaps.stand_apart(np.asarray(symbols, np.intp), needed)
 
-    def verifies(self, book: Codebook, bindings: Bindings, residual: float, norm: float) -> bool:
+    def verifies(self, book: Codebook, bindings: Numbered, residual: float, norm: float) -> bool:
         """Like `proves`, and the roles too must tell the bindings apart."""
         positions, symbols = bindings
         if not self.proves(symbols, residual, norm) or not book.positions.distinct(positions):

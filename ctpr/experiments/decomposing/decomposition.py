@@ -18,8 +18,8 @@ from scipy import sparse
 
 from ctpr._util import counted
 from ctpr.codec import Codec
-from ctpr.encoding.arguments import item_of, iterate
-from ctpr.encoding.saving import codec_file
+from ctpr.encoding import codec_file
+from ctpr.encoding.arguments import iterate
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.vocabulary import Vocabulary
 from ctpr.errors import CtprError, InputError, StoreError, TensorError, VocabularyError, quoted
@@ -109,7 +109,7 @@ class Decomposition:
     @cached_property
     def fillers(self) -> dict[Any, Array]:
         """The learned vector of each label."""
-        items = (item_of(self._scheme.structure, label) for label in self._labels)
+        items = (self._scheme.structure.label_to_item(label) for label in self._labels)
         return dict(zip(items, self._weights.fillers.copy(), strict=False))
 
     @cached_property

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ctpr.encoding.arguments import flatten_given
-from ctpr.encoding.context import position_labels
 from ctpr.encoding.scheme import Scheme
+from ctpr.encoding.symbols import flatten
 from ctpr.encoding.vocabulary import check_labels
 from ctpr.errors import CtprError
 from ctpr.interfaces import Array
@@ -35,10 +34,10 @@ class Numbered(NamedTuple):
         names: dict[str, int] = {}
         fillers, roles, sizes = [], [], []
         for value in values:
-            symbols = flatten_given(scheme.structure, value, values)
+            symbols = flatten(scheme.structure, value)
             check_labels(symbols)
             fillers += [labels.setdefault(label, len(labels)) for label, _ in symbols]
-            roles += [names.setdefault(at, len(names)) for at in position_labels(scheme, symbols)]
+            roles += [names.setdefault(at, len(names)) for at in scheme.role_names(symbols)]
             sizes.append(len(symbols))
         return cls([*labels], [*names], *(np.array(each, int) for each in (fillers, roles, sizes)))
 
@@ -83,7 +82,7 @@ def select(values: Sequence[Any], structure: Any, selection: Selection) -> tuple
     kept, groups = [], []
     numbers: dict[Any, int] = {}
     for index, value in enumerate(values):
-        symbols = tuple(map(tuple, flatten_given(structure, value, values)))
+        symbols = tuple(map(tuple, flatten(structure, value)))
         if selection.wants(len(symbols)):
             kept.append(index)
             groups.append(numbers.setdefault(symbols, len(numbers)))

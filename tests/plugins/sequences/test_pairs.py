@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import ctpr
-from ctpr.encoding.context import position_labels
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import StructureError
@@ -19,7 +18,7 @@ CLAUSE = [("subject", "doctor"), ("verb", "saw"), ("adverb", "then"), ("adverb",
 def test_the_bindings_are_the_pairs(value):
     scheme = Scheme.choose(structure="pairs")
     symbols = flatten(scheme.structure, value)
-    named = list(zip(position_labels(scheme, symbols), [s[0] for s in symbols], strict=True))
+    named = list(zip(scheme.role_names(symbols), [s[0] for s in symbols], strict=True))
     assert named == list(map(tuple, value))
     assert scheme.structure.build(scheme.labeler.restore(named)) == named
 

@@ -20,7 +20,7 @@ from ctpr.decoding.frontier import Frontier
 from ctpr.decoding.model.confidence import SHARPNESS, Votes, unexplained
 from ctpr.decoding.model.grammar import TINY, PositionTree, pass_down, pass_up
 from ctpr.decoding.search import Search
-from ctpr.encoding.codebook import Bindings
+from ctpr.encoding.codebook import Numbered
 from ctpr.encoding.positions import ROOT
 from ctpr.interfaces import Array
 
@@ -118,7 +118,7 @@ def conclude(search: Search, cancel: bool) -> None:
     search.propose(dict(zip(*bindings, strict=True)), confidence)
 
 
-def _if_clear(search: Search, bindings: Bindings) -> tuple[Bindings, Array] | None:
+def _if_clear(search: Search, bindings: Numbered) -> tuple[Numbered, Array] | None:
     """What sharper votes find once a first guess is cancelled, unless the tensor hedges."""
     found = None
     for _ in range(_MOST_PASSES):
@@ -136,7 +136,7 @@ def _if_clear(search: Search, bindings: Bindings) -> tuple[Bindings, Array] | No
     return None
 
 
-def _likeliest(readings: Readings) -> tuple[Bindings, Array]:
+def _likeliest(readings: Readings) -> tuple[Numbered, Array]:
     """The likeliest sound bindings, and the chance of each."""
     rows, classes = _likeliest_classes(readings)
     picked = [
@@ -145,7 +145,7 @@ def _likeliest(readings: Readings) -> tuple[Bindings, Array]:
     ]
     log_within, symbols = map(list, zip(*picked, strict=True))
     posterior = pass_down(readings.grammar, readings.tree, readings.upward)
-    bindings = Bindings(readings.tree.positions[rows].tolist(), symbols)
+    bindings = Numbered(readings.tree.positions[rows].tolist(), symbols)
     return bindings, posterior[rows, classes] * np.exp(log_within)
 
 

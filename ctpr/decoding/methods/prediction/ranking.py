@@ -13,8 +13,7 @@ from ctpr.decoding.methods.prediction.lattice import Arc, Lattice
 from ctpr.decoding.model.confidence import SHARPNESS, Votes
 from ctpr.decoding.results import Result, result_of, result_of_symbols
 from ctpr.decoding.search import Search
-from ctpr.encoding.arguments import item_of
-from ctpr.encoding.spelling import Letter, SpeltSymbol
+from ctpr.encoding.spelling import Letter, SpeltSymbol, unspell
 from ctpr.encoding.symbols import bindings
 from ctpr.errors import StructureError, quoted
 from ctpr.structure import Structure
@@ -25,7 +24,7 @@ _SPARE_PATHS = 2  # times as many as are asked for, since some may build the sam
 
 def best_results(search: Search, count: int, words: Sequence[str] | None) -> list[Result]:
     """Up to `count` different results, best first, from a search that a decoder has finished."""
-    structure = search.codebook.scheme.structure
+    structure, mark = search.codebook.scheme.structure, search.codebook.scheme.spelling_mark
     wanted = None if words is None else structure.words_in_preorder(words)
 
     def suits(result: Result) -> bool:
@@ -39,13 +38,13 @@ def best_results(search: Search, count: int, words: Sequence[str] | None) -> lis
     if len(results) < count:
         with np.errstate(all="ignore"):
             for spelt, confidence in _ranked(search, count, wanted):
-                result = result_of_symbols(search, spelt, confidence, words)
+                result = result_of_symbols(search, unspell(spelt, mark), confidence, words)
                 if suits(result) and not any(_same(structure, result, each) for each in results):
                     results.append(result)
                 if len(results) == count:
                     break
     if not results:
-        given = [item_of(structure, word) for word in words or ()]
+        given = [structure.label_to_item(word) for word in words or ()]
         raise StructureError(f"no {structure.name} was found that has the words {quoted(given)}")
     return results
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from ctpr import limits
 from ctpr.blas import one_thread
+from ctpr.decoding.addressed.recovery import Recovery
+from ctpr.decoding.kinds import LETTER, NEVER
 from ctpr.decoding.leftovers import BEYOND_CHANCE, Leftover
 from ctpr.decoding.matching import TINY
-from ctpr.decoding.methods.addressed.recovery import Recovery
 from ctpr.decoding.results import Result, result_of_symbols
 from ctpr.decoding.search import Guess, Search
-from ctpr.encoding.arguments import item_of
-from ctpr.encoding.codebook import Bindings
+from ctpr.encoding.codebook import Numbered
 from ctpr.encoding.fitting import ROOT_KIND
 from ctpr.errors import CtprError, StructureError, quoted
 from ctpr.structure import Position, Symbol, symbols_in_order
@@ -46,7 +46,9 @@ def propose_addressed(search: Search) -> None:
                 chosen = dict(zip(positions, numbers, strict=True))
                 search.propose(chosen, [chances.get(at, 1.0) for at in places])
                 return
-        filled = dict(zip(recovery.positions.tolist(), recovery.filled.tolist(), strict=True))
+        filled = dict(
+            zip(recovery.beliefs.positions.tolist(), recovery.beliefs.filled.tolist(), strict=True)
+        )
         search.propose(chosen, [filled[position] for position in chosen])
 
 
@@ -54,13 +56,13 @@ def _recovered(search: Search, scale: float | None) -> tuple[Recovery, Guess]:
     recovery = Recovery(search, search.tensor, {})
     recovery.run(scale)
     return recovery, search.measure(
-        Bindings(*search.codebook.positions.reachable(recovery.likely()))
+        Numbered(*search.codebook.positions.reachable(recovery.likely()))
     )
 
 
 def _is_acceptable(recovery: Recovery, guess: Guess) -> bool:
     """A sure network's tensor may clearly hold bindings that make no value, or an odd one."""
-    structure, (symbols, _) = recovery.structure, recovery.book.read(guess.bindings)
+    structure, (symbols, _) = recovery.structure, recovery.search.codebook.read(guess.bindings)
     try:
         value = structure.build(symbols)
         return guess.verified or structure.equal(structure.mend(value), value)
@@ -94,42 +96,48 @@ def result_with_words(search: Search, words: Sequence[str]) -> Result:
         result = result_of_symbols(search, *_chosen(recovery), words)
         placed = {position: label for label, position in result.symbols}
         # With so little left, it may be exactly a value that the structure would not choose.
-        if recovery.noise * tensor.size < 1 / 2 and (found := recovery.placed()) != placed:
+        if (
+            recovery.beliefs.noise * tensor.size < 1 / 2
+            and (found := recovery.placed(recovery.likely())) != placed
+        ):
             exact = result_of_symbols(search, symbols_in_order(found), [1] * len(found), words)
             if exact.verified:
                 return exact
     if result.value is None or known.items() - placed.items() or place(len(words)) in placed:
-        given = [item_of(structure, word) for word in words]
+        given = [structure.label_to_item(word) for word in words]
         raise StructureError(f"no {structure.name} was found that has the words {quoted(given)}")
     return result
 
 
 def _chosen(recovery: Recovery) -> tuple[list[Symbol], list[float]]:
     """The structure's choice, given how strongly each candidate is bound, and each one's chance."""
-    book = recovery.book
-    symbols, (own, filled) = recovery.symbols.copy(), np.zeros((2, len(recovery.symbols)))
-    is_read = recovery.filled > 1 / 2
-    for kind, rows in recovery.rows.items():
-        if kind is None or not (tier := recovery.search.tables.kinds[kind]):
-            continue
-        for block, scores in tier.products(recovery.unbound[rows]):
-            some = rows[block]
-            # Where nothing stands out of the noise, the commonest label wins.
-            best = (scores + recovery.noise * tier.log_prior).argmax(axis=1)
-            symbols[some] = np.where(is_read[some], symbols[some], tier.symbols[best])
-            is_read[some] = True
-            fillers = book.symbols.fillers(symbols[some])
-            filled[some] = own[some] = np.vecdot(recovery.unbound[some], fillers)
-            # A network that hedges between two labels is still sure of the position.
-            hedged = np.flatnonzero(own[some] > _HEDGED)
-            second = scores[hedged] - own[some[hedged], None] * (fillers[hedged] @ tier.fillers.T)
-            filled[some[hedged]] += np.maximum(second.max(axis=1) - 2 * recovery.noise**0.5, 0)
-    positions = list(map(book.positions.position, recovery.positions[is_read].tolist()))
+    book, beliefs = recovery.search.codebook, recovery.beliefs
+    symbols, (own, filled) = beliefs.symbols.copy(), np.zeros((2, len(beliefs.symbols)))
+    is_read = beliefs.filled > 1 / 2
+    for index, rows in beliefs.by_group(np.flatnonzero(beliefs.kind != LETTER)):
+        group, unbound = beliefs.kinds.groups[index], beliefs.unbound[rows]
+        log_prior, scores = (
+            group.log_prior[beliefs.kind[rows] - group.first_kind],
+            unbound @ group.fillers.T,
+        )
+        # Where nothing stands out of the noise, the commonest label wins.
+        best = (scores + beliefs.noise * log_prior).argmax(axis=1)
+        symbols[rows] = np.where(is_read[rows], symbols[rows], group.symbols[best])
+        is_read[rows] = True
+        fillers = book.symbols.fillers(symbols[rows])
+        filled[rows] = own[rows] = np.vecdot(unbound, fillers)
+        # A network that hedges between two labels is still sure of the position.
+        hedged = np.flatnonzero(own[rows] > _HEDGED)
+        others = scores[hedged] - own[rows[hedged], None] * (fillers[hedged] @ group.fillers.T)
+        second = others.max(axis=1, where=log_prior[hedged] > NEVER, initial=0)
+        filled[rows[hedged]] += np.maximum(second - 2 * beliefs.noise**0.5, 0)
+    is_read &= beliefs.kind != LETTER
+    positions = list(map(book.positions.position, recovery.beliefs.positions[is_read].tolist()))
     labels = [label for label, _ in book.symbols.symbols(symbols[is_read].tolist())]
     pairs = zip(cast(list[str], labels), filled[is_read].clip(0, 1).tolist(), strict=True)
     readings = dict(zip(positions, pairs, strict=True))
     if book.scheme.open_vocabulary:  # a label to be spelt counts only if its letters were read
-        spelt = recovery.placed()
+        spelt = recovery.placed(recovery.likely())
         for at in [at for at, (label, _) in readings.items() if not isinstance(label, str)]:
             chance = readings.pop(at)[1]
             if at in spelt:
@@ -148,9 +156,9 @@ def _usual_root(
     recovery: Recovery, placed: dict[Position, str], strengths: dict[Position, float]
 ) -> dict[Position, str]:
     """The root that `fit` saw most often, if the tensor has no more than a trace of one."""
-    counts = recovery.book.scheme.vocabulary.kinds.get(ROOT_KIND)
+    counts = recovery.search.codebook.scheme.vocabulary.kinds.get(ROOT_KIND)
     root = recovery.structure.root_among(placed)
-    trace = min(_FAINT + BEYOND_CHANCE * recovery.noise**0.5, 1 / 2)
+    trace = min(_FAINT + BEYOND_CHANCE * recovery.beliefs.noise**0.5, 1 / 2)
     if not counts or root is None or strengths.get(root, 0) > trace:
         return {}
     return {root: max(sorted(counts), key=counts.__getitem__)}

@@ -7,10 +7,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ctpr.encoding.keys import NUMBERS
-from ctpr.encoding.pipeline import Pipeline
+from ctpr.encoding.pipeline import NUMBERS, Pipeline
 from ctpr.errors import PluginError, StructureError, quoted
-from ctpr.interfaces import Array, Labeler, RoleScheme
+from ctpr.interfaces import Array, Labeler, RoleContext, RoleScheme
 from ctpr.io.text import utf8
 from ctpr.structure import Position
 
@@ -18,7 +17,7 @@ _UNIT_ENOUGH = 1e-6  # float32's rounding: scaling such a row again would only c
 
 
 @attrs.frozen(eq=False)
-class Context:
+class RoleSource:
     """The `RoleContext` of one codec."""
 
     _labeler: Labeler
@@ -38,7 +37,7 @@ class Context:
         return self._pipeline.draws([NUMBERS + utf8(key) for key in keys], self.length)
 
 
-def require_role(roles: RoleScheme, context: Context, position: Position) -> None:
+def require_role(roles: RoleScheme, context: RoleContext, position: Position) -> None:
     """Raise a `StructureError` if the position has no role."""
     if hasattr(roles, "has_role"):
         found = roles.has_role(position, context)
@@ -60,7 +59,7 @@ def _lacking(roles: RoleScheme, position: Position) -> str:
     return f"position {quoted(position)} has no {roles.name} role{reason}"
 
 
-def unit_roles(roles: RoleScheme, context: Context, positions: Sequence[Position]) -> Array:
+def unit_roles(roles: RoleScheme, context: RoleContext, positions: Sequence[Position]) -> Array:
     """The scheme's vectors for positions that have one, as new float32 rows of unit length."""
     vectors = np.array(roles.vectors(positions, context), np.float64)
     wanted = len(positions), context.length

@@ -15,7 +15,7 @@ from numpy.lib.format import MAGIC_PREFIX
 
 from ctpr import limits
 from ctpr.arrays import frozen
-from ctpr.encoding.saving import pairs_file
+from ctpr.encoding import pairs_file
 from ctpr.encoding.scheme import COMPONENT_KINDS, Scheme
 from ctpr.encoding.vocabulary import Vocabulary, check_labels
 from ctpr.errors import CtprError, InputError, PluginError, StoreError, quoted
@@ -61,6 +61,28 @@ def to_data(scheme: Scheme) -> dict[str, Any]:
             f"{quoted(found[0])}, which JSON would join into one character"
         )
     return with_checksum(data)
+
+
+def to_pickle(scheme: Scheme) -> dict[str, Any]:
+    """The file's contents, and as objects the components that their names would not rebuild."""
+    components = {key: getattr(scheme, key) for key in _KIND_OF}
+    components["structure"] = scheme.structure.whole
+    own = {key: each for key, each in components.items() if not _is_named(_KIND_OF[key], each)}
+    # An object brings its state along, and some states have no digest that would last.
+    data = with_checksum(_described(scheme) | {"fingerprints": {}, "is_pickle": True})
+    return {"file": data, "components": own}
+
+
+def from_pickle(state: Mapping[str, Any]) -> Scheme:
+    """Invert `to_pickle`."""
+    return from_data(state["file"], "a pickled codec", state["components"])
+
+
+def _is_named(kind: str, component: Any) -> bool:
+    with suppress(PluginError):
+        rebuilt = resolve(kind, full_name(component))
+        return type(rebuilt) is type(component) and fingerprint(kind, component) is None
+    return False
 
 
 def checksum(data: Any) -> str:
@@ -148,10 +170,12 @@ def from_data(data: Any, name: str, components: Mapping[str, Any]) -> Scheme:
         _check_fingerprints(data, scheme)
         if scheme.seen_positions is not None:
             role_names = _typed(data["seen_positions"], list)
-            scheme = scheme.having_seen([_typed(each, str) for each in role_names])
+            seen = tuple(_typed(each, str) for each in role_names)
+            scheme = attrs.evolve(scheme, seen_positions=seen)
         scheme = attrs.evolve(scheme, vocabulary=_vocabulary(data, scheme))
         if data["format_version"] == 1 or data.get("version_1_labels"):
-            return attrs.evolve(scheme, structure=scheme.structure_of_version_1())
+            structure = scheme.structure.of_version_1(scheme.vocabulary.labels)
+            return attrs.evolve(scheme, structure=structure)
         return scheme
     except PluginError as error:
         raise PluginError(f"{name}: {error}") from None
@@ -195,7 +219,7 @@ def _component(data: Any, kind: str, given: Any) -> Any:
         names = [scalar_name(component)]  # all that a file from release 0.1 can say
         if kind in data.get("fingerprints", {}) or fingerprint(kind, component) is None:
             names.append(full_name(component))
-        if saved not in names:
+        if saved not in names and not data.get("is_pickle"):
             raise PluginError(
                 f"it was made with the {kind} {quoted(saved)}, not {full_name(component)}"
             )

@@ -1,0 +1,1 @@
+"""Decoding an addressed structure: beliefs about candidates, the search for more, and a guess."""

@@ -1,1 +1,0 @@
-"""Decoding an addressed structure. recovery.py opens with the idea."""

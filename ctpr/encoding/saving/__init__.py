@@ -1,1 +1,0 @@
-"""A codec as plain JSON data."""
