@@ -34,7 +34,8 @@ _ROWS = 48  # enough to read marks by, or twice as many where half of the column
 _COMMON, _LESS_COMMON = 512, 2048  # symbols known to a first walk, and to those that fill its gaps
 _FITS = 0.62  # of a filler's strength: more than the best of those reaches by chance
 _FAINT = 0.15  # the energy below which a filler is none
-_QUIET, _LOUD = 1 / 3, 1 / 2  # noise below which energy is a sure sign, and above which it is none
+_QUIET = 1 / 3  # noise below which energy alone is a sure sign of a filler
+_LOUD = 1 / 2  # noise above which it is so poor a sign that a weak fit must serve as a hint
 _SPARE_COLUMNS = 4  # as many roles as columns would explain any tensor at all
 _MOST_ROUNDS = 12  # which only a nearly full tensor needs
 _BULK = 16  # tensors at once, a sign that enough will follow to repay importing scipy
@@ -205,8 +206,7 @@ def _marks_to_follow(
     """For each reading, the marks to try, and whether they are those of a symbol that fits."""
     marks, strengths, usual = _read_marks(search, unbound, _COMMON if is_first else _LESS_COMMON)
     fits = strengths > _FITS
-    # Where no symbol fits, try the marks that rare ones have. In loud noise a weak fit is a hint
-    # too, and in a quiet residual every mark can be tried.
+    # Where no symbol fits, try the marks that rare ones have.
     tried = usual | marks * ((noise > _LOUD) & (strengths > _FITS / 2))
     if not is_first:
         tried[noise < _QUIET] = search.codebook.symbols.mark_mask

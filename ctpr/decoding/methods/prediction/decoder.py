@@ -80,10 +80,10 @@ class Readings:
         frontier, bits = Frontier(self.book.positions), 1 << np.arange(len(grammar.has_mark))
         prior, first, count = grammar.root[None], 0, 0
         levels: list[tuple[Array, ...]] = []
-        read = []
+        scored = []
         while frontier and len(levels) <= nodes + _SPARE:
             exists = prior.sum(axis=1)
-            read.append(scores := self.read(frontier.positions, exists))
+            scored.append(scores := self.read(frontier.positions, exists))
             levels.append((frontier.positions, first + frontier.openers, frontier.bits))
             belief = prior * scores.odds
             belief *= (exists / belief.sum(axis=1))[:, None]
@@ -93,7 +93,7 @@ class Readings:
                 chances.flat[np.argsort(-chances, axis=None)[most:]] = 0
             frontier.follow((chances > _WORTH_READING) @ bits)
             prior = grammar.to_opened(belief[frontier.openers].astype(np.float32), frontier.bits)
-        whole = Scores(*map(np.concatenate, zip(*read, strict=True)))
+        whole = Scores(*map(np.concatenate, zip(*scored, strict=True)))
         depths = np.repeat(np.arange(len(levels)), [len(level[0]) for level in levels])
         positions, openers, bits = map(np.concatenate, zip(*levels, strict=True))
         return PositionTree(positions, openers, bits, depths, whole.successors != ROOT), whole
