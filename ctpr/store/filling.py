@@ -25,6 +25,7 @@ _GLANCE = 0.01
 _TRIAL_EFFORT = 0.2  # for a shape to advise: it keeps failures short, and leaves a margin
 _MOST_TRIALS = 4
 _LEAST_NUMBERS_A_SYMBOL = 8  # a smaller shape is seldom worth a trial
+_MOST_TRIAL_NUMBERS = 2**18  # a trial of this shape takes seconds, and the error waits for it
 
 
 class Entry(NamedTuple):
@@ -166,5 +167,7 @@ def _larger_shapes(codec: Codec, symbols: int) -> Iterator[tuple[int, int]]:
     while True:
         for more_rows in (False, not codec.vocabulary.vectors):
             rows, columns = (2 * rows, columns) if more_rows else (rows, 2 * columns)
+            if rows * columns > _MOST_TRIAL_NUMBERS:
+                return
             if rows * columns >= _LEAST_NUMBERS_A_SYMBOL * symbols:
                 yield rows, columns

@@ -238,7 +238,7 @@ class Store:
         has = f"{self.path} has {counted(len(self), 'tensor')}"
         # numpy would read a True among integers as 1.
         if numbers.dtype == bool or (numbers.ndim == 1 and bool in map(type, plain)):
-            if (numbers.dtype, numbers.shape) != (bool, (len(self),)):
+            if numbers.dtype != bool or numbers.shape != (len(self),):
                 raise OutOfRangeError(f"{has}: a mask needs True or False for each")
             return np.flatnonzero(numbers)
         if numbers.size and numbers.dtype.kind not in "iu":

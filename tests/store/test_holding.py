@@ -64,6 +64,15 @@ def test_the_refusal_comes_soon(tmp_path):
     assert len(decoder.seen) < 50
 
 
+def test_no_huge_shape_is_tried_for_the_advice(tmp_path, monkeypatch):
+    value, shapes, decode = ["a", "b"] * 20_000, set(), ctpr.Codec.decode
+    monkeypatch.setattr(ctpr.Codec, "decode", lambda *a: shapes.add(a[0].shape) or decode(*a))
+    codec = ctpr.Codec.fit([value], "sequence", 4, 8)
+    with pytest.raises(StoreError, match="written; `ctpr plan` finds"):
+        ctpr.Store.create(tmp_path / "a", codec, [value], effort=QUICK)
+    assert shapes == {(4, 8)}
+
+
 def test_a_miss_stops_the_other_shards(cli, save, tmp_path, monkeypatch):
     encoded, encode = [], ctpr.Codec.encode_symbols
     monkeypatch.setattr("ctpr.jobs.runners.InProcess.shares", lambda _: 4)
