@@ -32,7 +32,7 @@ def roundtrip(
         inputs.open_sources(paths, reading) as sources,
         open_runner(job.workers, job.scheduler) as runner,
     ):
-        codec, corpus, found = inputs.prepare(sources, reading, coding, False, runner)
+        codec, corpus = inputs.prepare(sources, reading, coding, False, runner)
         with progress("round trip", corpus.count) as advance:
             for place, outcome in tasks.roundtrip(corpus, codec, decoder, effort, runner):
                 advance(1)
@@ -42,7 +42,7 @@ def roundtrip(
                 elif not outcome.exact:
                     name = codec.structure.name
                     tell(f"not exact: {place}: the structure {name} lost part of it")
-    total = report.total
+    total, found = report.total, corpus.omissions
     if as_json:
         extras = {
             "filler_dim": codec.filler_dim,
@@ -96,7 +96,7 @@ def encode(
     with inputs.open_sources(paths, reading) as sources:
         refuse_harm([output], [*paths, *inputs.files_read(sources), coding.saved, coding.vectors])
         with open_runner(job.workers, job.scheduler) as runner:
-            codec, corpus, _ = inputs.prepare(sources, reading, coding, extend, runner)
+            codec, corpus = inputs.prepare(sources, reading, coding, extend, runner)
             check = Check.of(codec, decoder, effort) if verify else None
             with progress("encoding", corpus.count) as advance:
                 tasks.encode(corpus, codec, output, dtype, overwrite, check, runner, advance)

@@ -85,7 +85,7 @@ def prepare(
     coding: CodecOptions,
     extend: bool,
     runner: Runner,
-) -> tuple[Codec, Corpus, Omissions]:
+) -> tuple[Codec, Corpus]:
     """Read the files once, to count their values and, unless a codec is saved, to fit one."""
     settings, vectors, saved = settings_in(coding), coding.vectors, coding.saved
     if saved and (clashes := [*settings, *["vectors"] * bool(vectors and not extend)]):
@@ -98,20 +98,20 @@ def prepare(
     fitting, selection = extend or not saved, reading.selection
     with progress("reading", len(sources)) as advance:
         surveyor = _for_fitting(codec) if fitting else codec
-        found = survey(sources, surveyor, selection, fitting, runner, advance)
-    report(found.omissions)
-    if not sum(found.counts):
-        raise _nothing_in(sources, found.omissions.out_of_range)
+        corpus = survey(sources, surveyor, selection, fitting, runner, advance)
+    report(corpus.omissions)
+    if not corpus.count:
+        raise _nothing_in(sources, corpus.omissions.out_of_range)
     if fitting:
         infer = not saved and "filler_dim" not in settings
-        codec = Codec(learn(codec.scheme, found.census, vectors, infer))
+        codec = Codec(learn(codec.scheme, corpus.census, vectors, infer))
     if vectors:
         words = codec.vocabulary
         pretrained = counted(
             len(words.vectors), "label has a pretrained vector", "labels have pretrained vectors"
         )
         tell(f"{pretrained}, {words.hashed_count:,} hashed")
-    return codec, Corpus(sources, found.counts, selection), found.omissions
+    return codec, corpus
 
 
 def _for_fitting(codec: Codec) -> Codec:
@@ -146,20 +146,23 @@ def report(found: Omissions, prefix: str = "", unused: str = "not stored") -> No
         tell(f"{prefix}{unused}: {', '.join(kinds)}")
 
 
-def values(
-    sources: Sequence[Source], settings: Mapping[str, Any], reading: InputOptions
-) -> Iterator[Any]:
-    """Every value that the structure and labeler accept, whatever its size.
+def study(
+    sources: Sequence[Source], reading: InputOptions, coding: object, compares: bool
+) -> tuple[Iterator[Any], dict[str, Any]]:
+    """The values for an experiment, and the arguments that say which to use and with what codec.
 
-    What was left out is reported after the last.
+    If it `compares` components, their options are lists, so only the structure may refuse a value.
     """
+    settings = {"structure": sources[0].format.structure, **settings_in(coding)}
+    fixed = {"structure": settings["structure"]} if compares else settings
     # The dimensions are not chosen yet, so the role scheme has no say.
-    codec = _blank_codec(sources, {"role_dim": 1, **settings, "roles": "hashed"})
-    return values_for(codec, sources, reading)
+    codec = _blank_codec(sources, {"role_dim": 1, **fixed, "roles": "hashed"})
+    sizes = {"min_size": reading.min_size, "max_size": reading.max_size}
+    return values_for(codec, sources, reading), settings | sizes
 
 
 def values_for(codec: Codec, sources: Sequence[Source], reading: InputOptions) -> Iterator[Any]:
-    """As `values`, for a codec's structure and labeler. Their labels may be new to it."""
+    """Each value that suits the codec, of any size and labels. Then tell what was left out."""
     omissions, empty = Omissions(), True
     for source in sources:
         for item in items(source, codec, reading.selection, fitting=True, omissions=omissions):

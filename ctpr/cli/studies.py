@@ -73,14 +73,12 @@ def plan(
     from ctpr.cli import inputs
 
     with inputs.open_sources(paths, reading) as sources, progress("trials", None) as advance:
-        settings = {"structure": sources[0].format.structure, **o.settings_in(coding)}
+        values, settings = inputs.study(sources, reading, coding, compares=False)
         found = experiments.plan(
-            inputs.values(sources, settings, reading),
+            values,
             exact,
             decoder=decoder,
             vectors=coding.vectors,
-            min_size=reading.min_size,
-            max_size=reading.max_size,
             effort=effort,
             seed=seed,
             progress=advance,
@@ -134,14 +132,12 @@ def ablate(
     with inputs.open_sources(paths, reading) as sources, progress("ablating", 100) as advance:
         targets = [output / "ablation.csv", output / "ablation.png"]
         refuse_harm(targets, [*paths, *inputs.files_read(sources)])
-        settings = {"structure": sources[0].format.structure, **o.settings_in(coding)}
+        values, settings = inputs.study(sources, reading, coding, compares=True)
         found = experiments.ablate(
-            inputs.values(sources, {"structure": settings["structure"]}, reading),
+            values,
             decoder=decoder,
             salts=salts,
             sample=sample,
-            min_size=reading.min_size,
-            max_size=reading.max_size,
             effort=effort,
             seed=seed,
             progress=lambda share: advance(100 * share),
@@ -207,16 +203,14 @@ def probe(
     with inputs.open_sources(paths, reading) as sources, progress("probing", 100) as advance:
         read = [*paths, *inputs.files_read(sources), embeddings, coding.vectors]
         refuse_harm([table, picture, save_model], read)
-        settings = {"structure": sources[0].format.structure, **o.settings_in(coding)}
+        values, settings = inputs.study(sources, reading, coding, compares=True)
         found = experiments.probe(
-            inputs.values(sources, {"structure": settings["structure"]}, reading),
+            values,
             embeddings,
             layers=layers,
             vectors=coding.vectors,
             model=bool(save_model),
             seeds=seeds,
-            min_size=reading.min_size,
-            max_size=reading.max_size,
             seed=seed,
             progress=lambda share: advance(100 * share),
             **settings,

@@ -74,49 +74,6 @@ def _checked(
     return Item(record, symbols, place_of(record, source.name))
 
 
-@attrs.define
-class Survey:
-    """What a first pass over some files found."""
-
-    census: Census = attrs.field(factory=Census)
-    counts: list[int] = attrs.field(factory=list)
-    """How many values each file gives to the job."""
-    omissions: Omissions = attrs.field(factory=Omissions)
-
-
-def _survey_files(
-    selection: Selection, fitting: bool, codec: Codec, sources: Sequence[Source]
-) -> Iterator[Survey]:
-    for source in sources:
-        survey = Survey(counts=[0])
-        for item in items(source, codec, selection, fitting, survey.omissions):
-            if fitting:
-                survey.census.add(codec.scheme, item.symbols)
-            survey.counts[0] += selection.wants(len(item.symbols))
-        yield survey
-
-
-def survey(
-    sources: Sequence[Source],
-    codec: Codec,
-    selection: Selection,
-    fitting: bool,
-    runner: Runner,
-    progress: Callable[[int], Any],
-) -> Survey:
-    """Count each file's values and, while `fitting`, the labels of all, whatever their size."""
-    step = min(math.ceil(len(sources) / runner.shares()), _MOST_FILES_A_TASK)
-    whole = Survey()
-    for part in runner.run(
-        partial(_survey_files, selection, fitting), codec, batches(sources, step)
-    ):
-        whole.census.merge(part.census)
-        whole.counts += part.counts
-        whole.omissions.merge(part.omissions)
-        progress(1)
-    return whole
-
-
 @attrs.frozen
 class Shard:
     """A run of the job's values, which one task reads for itself."""
@@ -138,25 +95,63 @@ class Shard:
                 raise InputError("the file changed while it was being read", path=source.name)
 
 
-@attrs.frozen
+@attrs.define
 class Corpus:
-    sources: Sequence[Source]
-    counts: Sequence[int]
+    """Some files, and what a first pass over them found."""
+
     selection: Selection
+    counts: list[tuple[Source, int]] = attrs.field(factory=list)
+    """Each file, and how many values it gives to the job."""
+    census: Census = attrs.field(factory=Census)
+    omissions: Omissions = attrs.field(factory=Omissions)
 
     @property
     def count(self) -> int:
-        return sum(self.counts)
+        return sum(count for _, count in self.counts)
 
     def shards(self, shares: int, alignment: int = 1) -> list[Shard]:
         """About this many equal runs, each starting at a multiple of the alignment."""
         length = max(1, math.ceil(self.count / (shares * alignment))) * alignment
         shards = [Shard(start, [], self.selection) for start in range(0, self.count, length)]
         done = 0
-        for source, count in zip(self.sources, self.counts, strict=True):
+        for source, count in self.counts:
             first = 0
             while first < count:
                 taken = min(count - first, length - done % length)
                 shards[done // length].spans.append((source, first, first + taken))
                 first, done = first + taken, done + taken
         return shards
+
+
+def survey(
+    sources: Sequence[Source],
+    codec: Codec,
+    selection: Selection,
+    fitting: bool,
+    runner: Runner,
+    progress: Callable[[int], Any],
+) -> Corpus:
+    """Count each file's values and, while `fitting`, the labels of all, whatever their size."""
+    step = min(math.ceil(len(sources) / runner.shares()), _MOST_FILES_A_TASK)
+    whole = Corpus(selection)
+    for part in runner.run(
+        partial(_survey_files, selection, fitting), codec, batches(sources, step)
+    ):
+        whole.census.merge(part.census)
+        whole.counts += part.counts
+        whole.omissions.merge(part.omissions)
+        progress(1)
+    return whole
+
+
+def _survey_files(
+    selection: Selection, fitting: bool, codec: Codec, sources: Sequence[Source]
+) -> Iterator[Corpus]:
+    for source in sources:
+        part, count = Corpus(selection), 0
+        for item in items(source, codec, selection, fitting, part.omissions):
+            if fitting:
+                part.census.add(codec.scheme, item.symbols)
+            count += selection.wants(len(item.symbols))
+        part.counts.append((source, count))
+        yield part

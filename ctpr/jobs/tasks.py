@@ -57,7 +57,8 @@ def encode(
 ) -> None:
     """Write the store, or raise a `StoreError` if the check finds that it would lose a value."""
     layout = Layout(corpus.count, codec.shape, dtype)
-    with create_array(target, codec, corpus.sources[0].format, layout, overwrite) as file:
+    first_file, _ = corpus.counts[0]
+    with create_array(target, codec, first_file.format, layout, overwrite) as file:
         shards, misses = corpus.shards(runner.shares(), layout.chunk), []
         # To the end, even after a miss, so that no worker writes once the folder is cleared away.
         for news in runner.run(partial(_encode_shard, file, layout, check), codec, shards):

@@ -39,15 +39,16 @@ def test_local_workers_give_the_same_output(cli, corpus, tmp_path):
     )
 
 
-def test_a_refused_value_on_a_cluster_writes_nothing(cli, corpus, save, tmp_path):
-    save("corpus/2.mrg", "(S " + " ".join(f"(N n{n})" for n in range(1500)) + ")\n")
+def test_a_refused_value_on_a_cluster_writes_nothing(cli, save, tmp_path):
+    too_long = " ".join(f"w{n}" for n in range(60))
+    path = save("a.txt", "a\n" * 20 + too_long + "\n" + "a\n" * 20)
+    options = ["--format", "tokens", "--filler-dim", 8, "--role-dim", 8, "--effort", 0.01]
     before = sorted(tmp_path.rglob("*"))
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as cluster:
-        options = ["--effort", 0.05, "--scheduler", cluster.scheduler_address]
-        told = cli("encode", *corpus, "-o", tmp_path / "store", *options, status=2).stderr
-    assert "2.mrg, line 1: this value" in told and "nothing was written" in told
+    loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=2, processes=False, **loopback) as cluster:
+        options += ["--scheduler", cluster.scheduler_address]
+        told = cli("encode", path, "-o", tmp_path / "store", *options, status=2).stderr
+    assert "a.txt, line 21: this value" in told and "nothing was written" in told
     assert sorted(tmp_path.rglob("*")) == before
 
 
