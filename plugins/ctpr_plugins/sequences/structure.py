@@ -171,20 +171,28 @@ class _Mirror(Sequences):
         return _turned, (_turned(self),)  # pickle cannot find a mirror's class by name
 
 
+@attrs.frozen
+class _SequencesFromRight(_Mirror):
+    """The usual mirror. Stored pickles name it."""
+
+    _mirror_of = Sequences
+    root = -1
+
+    def step(self, position: int, mark: int) -> int:
+        return position - 1  # directly, since a decoder steps often
+
+
 @functools.cache
 def _mirror_class(kind: type[Sequences]) -> type[Sequences]:
     members = {"_mirror_of": kind, "root": ~kind.root, "__module__": __name__}
     return type(f"Mirrored{kind.__name__}", (_Mirror, kind), members)
 
 
-_SequencesFromRight = _mirror_class(Sequences)  # stored pickles name it
-
-
 def _turned(structure: Sequences) -> Sequences:
     """The structure, counting from the other end. A subclass keeps its methods and settings."""
     kind = type(structure)
-    if kind is _SequencesFromRight:  # the usual case, met once a value, has nothing to copy
-        return Sequences()
+    if kind in (Sequences, _SequencesFromRight):
+        return _SequencesFromRight() if kind is Sequences else Sequences()
     if len(structure.marks) != 1:
         raise PluginError(f"{structure.name} has marks of its own, so it cannot be turned round")
     # Its initialiser may take anything, so the attributes are copied: the dict, and any slots.
