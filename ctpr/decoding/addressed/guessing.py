@@ -17,7 +17,7 @@ from ctpr.decoding.search import Guess, Search
 from ctpr.encoding.codebook import Numbered
 from ctpr.encoding.fitting import ROOT_KIND
 from ctpr.errors import CtprError, StructureError, quoted
-from ctpr.structure import Position, Symbol, symbols_in_order
+from ctpr.structure import AddressedStructure, Position, Symbol, symbols_in_order
 
 _SCALE_SLACK = 1 / 4  # a first estimate of the scale that is further off is worth a second run
 _HEDGED = 0.1  # the strength of a likeliest label, below which no second one is looked for
@@ -46,9 +46,8 @@ def propose_addressed(search: Search) -> None:
                 chosen = dict(zip(positions, numbers, strict=True))
                 search.propose(chosen, [chances.get(at, 1.0) for at in places])
                 return
-        filled = dict(
-            zip(recovery.beliefs.positions.tolist(), recovery.beliefs.filled.tolist(), strict=True)
-        )
+        beliefs = recovery.beliefs
+        filled = dict(zip(beliefs.positions.tolist(), beliefs.filled.tolist(), strict=True))
         search.propose(chosen, [filled[position] for position in chosen])
 
 
@@ -80,8 +79,8 @@ def result_with_words(search: Search, words: Sequence[str]) -> Result:
     """The best result that has these words. They are cancelled first, and give the scale."""
     structure, tensor = search.codebook.scheme.structure, search.tensor
     limits.check("the number of words", len(words), limits.MAX_WORDS)
-    place = structure.word_position  # type: ignore[attr-defined]
-    known = {place(index): word for index, word in enumerate(words)}
+    place = cast(AddressedStructure, structure).word_position
+    known: dict[Position, str] = {place(index): word for index, word in enumerate(words)}
     spoken = search.codebook.tensor_of_any([(word, at) for at, word in known.items()])
     length = max(float(np.linalg.norm(spoken)), TINY)
     along = float(np.vdot(tensor, spoken)) / length

@@ -6,23 +6,19 @@ learn the paths, an object lists the names of its keys, at its path and ("key", 
 """
 
 import json
-import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import product
-from numbers import Integral
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import attrs
 
 from ctpr.kit import AddressedStructure, Position, StructureError, limits, quoted
 from ctpr_plugins.buckets import bucket_of, ranked, ranks_after
 from ctpr_plugins.json_values import digits
+from ctpr_plugins.json_values.keys import LabelAt, Path, checked_step, path_of
 from ctpr_plugins.json_values.structure import ARRAY, OBJECT, JsonValues
 from ctpr_plugins.paths import nothing_at
-
-Path: TypeAlias = tuple[Any, ...]
-LabelAt: TypeAlias = Callable[[Position], str | None]
 
 _INTEGER, _FLOAT = "0", "0.0"  # to which the digits add
 _FIXED = (OBJECT, ARRAY, "null", "true", "false", "-0.0", "NaN", "Infinity", "-Infinity")
@@ -43,20 +39,9 @@ def _buckets(path: Path) -> int:
     return _BUCKETS[min(len(path), len(_BUCKETS) - 1)]
 
 
-def _step(step: Any) -> str | int:
-    """Python's own string or integer, since a subclass's text would give another role."""
-    if isinstance(step, str):
-        return str.__str__(step)
-    if isinstance(step, bool) or not isinstance(step, Integral) or step < 0:
-        raise StructureError(f"a path holds keys, and indices from 0 up, not {quoted(step)}")
-    return int(step)
-
-
 def _plain(value: Any) -> Any:
     """Python's own number or list for numpy's. A date would become an integer, so it is left."""
-    if hasattr(value, "to_dict") and hasattr(
-        value, "index"
-    ):  # pandas, whose keys a list would lose
+    if hasattr(value, "to_dict") and hasattr(value, "index"):  # pandas: a list would lose its keys
         raise StructureError(
             f"a {type(value).__name__} may be a record or a list; pass its to_dict() or to_list()"
         )
@@ -73,7 +58,7 @@ def _walk(value: Any, start: Path) -> Iterator[tuple[Path, Any, str]]:
         label, _ = JsonValues().split(value := _plain(value))  # which refuses what JSON cannot hold
         yield path, value, label
         if isinstance(value, dict):
-            waiting += [((*path, _step(key)), item) for key, item in value.items()]
+            waiting += [((*path, checked_step(key)), item) for key, item in value.items()]
         elif isinstance(value, list):
             waiting += [((*path, index), item) for index, item in enumerate(value)]
 
@@ -173,37 +158,6 @@ def _value(placed: Mapping[Position, str], top: Path) -> Any:
     raise nothing_at(top)
 
 
-def _split(text: str, label_at: LabelAt) -> Path:
-    """The path that some text means if every dot and bracket in it starts a step."""
-    path: Path = ()
-    for step in re.sub(r"\[(-?[0-9]+)\]", r".\1", text).removeprefix(".").split("."):
-        numeral = "-?[0-9]{1,9}" if (holder := label_at(path)) == ARRAY else "[0-9]{1,9}"
-        is_index = holder != OBJECT and re.fullmatch(numeral, step)
-        path += (_step(int(step)) if is_index else step,)
-    return path
-
-
-def _filled_paths(text: str, label_at: LabelAt) -> set[Path]:
-    """Every filled path that some text may mean, since a key may itself have dots and brackets."""
-    found: set[Path] = set()
-    waiting: list[tuple[Path, str]] = [((), text), ((), text.removeprefix("."))]
-    while waiting:
-        path, rest = waiting.pop()
-        steps: list[tuple[Any, int]] = []
-        if label_at(path) == OBJECT:
-            steps = [(rest[: end.start()], end.start()) for end in re.finditer(r"[.[]|\Z", rest)]
-        elif index := re.match(r"\[?([0-9]{1,9})\]?(?=[.[]|\Z)", rest):
-            steps = [(int(index[1]), index.end())]
-        for step, end in steps:
-            if label_at(below := (*path, step)) is None:
-                continue
-            if end == len(rest):
-                found.add(below)
-            else:
-                waiting.append((below, rest[end:].removeprefix(".")))
-    return found
-
-
 @attrs.frozen
 class Records(AddressedStructure):
     """Key order changes nothing, a missing key moves no value, and numbers need no vocabulary."""
@@ -250,18 +204,7 @@ class Records(AddressedStructure):
 
     def locate(self, key: Any, label_at: LabelAt) -> Path:
         """From a path, one index, or text such as items.0.price, items[0].price or .env."""
-        parsed = self.parse_position(key) if isinstance(key, str) else key
-        if isinstance(parsed, str):
-            path = _split(parsed, label_at)
-        else:
-            path = tuple(map(_step, parsed if isinstance(parsed, tuple | list) else [parsed]))
-        if not isinstance(key, str):
-            return path
-        meanings = _filled_paths(key, label_at) | ({path} if label_at(path) is not None else set())
-        if len(meanings) > 1:
-            choices = " or ".join(sorted(map(quoted, meanings)))
-            raise StructureError(f"{quoted(key)} is ambiguous here; pass the tuple {choices}")
-        return meanings.pop() if meanings else path
+        return path_of(key, self.parse_position(key) if isinstance(key, str) else key, label_at)
 
     def item_at(self, position: Path, label_at: LabelAt) -> Any:
         read: dict[Path, str | None] = {}
