@@ -26,6 +26,10 @@ class _SmallEmbedding(nn.Embedding):
         super().reset_parameters()
         nn.init.normal_(self.weight, std=0.1)  # so that it does not drown the words' states
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a plain embedding, which `Head.__setstate__` turns back."""
+        return object.__new__, (nn.Embedding,), self.__getstate__()
+
 
 class Head(CodecModule):
     """An output layer for any addressed structure whose positions are anchored to words.
@@ -53,18 +57,13 @@ class Head(CodecModule):
     """
 
     _other_meaning, _old_key = "another structure or other labels", "_extra_state"
+    _derived = "_candidates", "_factors", "_label_numbers", "_foreign", "_fillers"
 
     def __init__(self, codec: Codec, width: int, hidden: int = 256) -> None:
         super().__init__()
         self.codec, self.width = codec, width
-        self._candidates, self._factors = Candidates(codec.scheme), factoring(codec.scheme)
+        self._derive()
         kinds, labels = self._candidates.kinds, self._candidates.labels
-        self._label_numbers = {label: number for number, label in enumerate(labels)}
-        # Constants stay in numpy: as buffers, a model built on the meta device would lose them.
-        self._foreign = np.arange(len(kinds))[:, None] != [kind for kind, _ in labels]
-        table = codec.codebook().symbols
-        self._fillers = table.fillers(table.numbers((label, 0) for _, label in labels))
-
         self.first = nn.Linear(width, 2 * hidden)
         self.second = nn.Linear(width, 2 * hidden)
         # All that tells apart two candidates with the same anchors, such as those of a unary chain.
@@ -74,6 +73,21 @@ class Head(CodecModule):
         meaning = [codec.structure.name, kinds, labels]
         self._stamp(meaning, settings_of(codec.scheme), self.label.weight)
         self._blank = self.label.weight.is_meta
+
+    def _derive(self) -> None:
+        scheme, table = self.codec.scheme, self.codec.codebook().symbols
+        self._candidates, self._factors = Candidates(scheme), factoring(scheme)
+        kinds, labels = self._candidates.kinds, self._candidates.labels
+        self._label_numbers = {label: number for number, label in enumerate(labels)}
+        # Constants stay in numpy: as buffers, a model built on the meta device would lose them.
+        self._foreign = np.arange(len(kinds))[:, None] != [kind for kind, _ in labels]
+        self._fillers = table.fillers(table.numbers((label, 0) for _, label in labels))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._derive()
+        if type(self.context) is nn.Embedding:
+            self.context.__class__ = _SmallEmbedding
 
     def reset_parameters(self) -> None:
         """Draw the weights afresh: after `to_empty`, say, with no state to load."""

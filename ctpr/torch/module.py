@@ -44,6 +44,7 @@ class TPR(CodecModule):
 
     label_vectors: Tensor
     _other_meaning, _old_key = "another vocabulary", "vocabulary_digest"
+    _derived = "_factors", "_mark_count", "_spelling_vectors", "_signs", "_seen_symbols"
 
     def __init__(self, codec: Codec, learnable: bool = False) -> None:
         super().__init__()
@@ -57,19 +58,19 @@ class TPR(CodecModule):
         self._derive()
 
     def _derive(self) -> None:
-        """Set all that follows from the codec alone."""
         codec, table = self.codec, self.codec.codebook().symbols
         self._factors, self._mark_count = factoring(codec.scheme), table.mark_count
         self._spelling_vectors = Constant(table.label_vectors[len(codec.vocabulary) :])
         self._signs, self._seen_symbols = Constant(table.signs), Constant(table.seen[0])
-        settings = [settings_of(codec.scheme), codec.shape]
-        self._stamp(codec.vocabulary.labels, settings, self.label_vectors)
+        if not hasattr(self, "digest"):
+            settings = [settings_of(codec.scheme), codec.shape]
+            self._stamp(codec.vocabulary.labels, settings, self.label_vectors)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         if "signs" in self._buffers:  # pickled by ctpr 0.1 or 0.2
             self._buffers = {k: v for k, v in self._buffers.items() if k == "label_vectors"}
-            self._derive()
+        self._derive()
 
     @property
     def signs(self) -> Tensor:

@@ -55,10 +55,15 @@ class Moves(CodecModule):
         ]
         self._stamp(self._role_names, settings_of(scheme), self.weights)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_shifts": self._shifts.array}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         if (shifts := self._buffers.pop("shifts", None)) is not None:  # pickled by ctpr 0.2
             self._shifts = Constant(shifts.cpu().double().numpy())
+        elif isinstance(state["_shifts"], np.ndarray):  # 0.3 pickled the Constant itself
+            self._shifts = Constant(state["_shifts"])
 
     @property
     def shifts(self) -> Tensor:

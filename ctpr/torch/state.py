@@ -43,9 +43,6 @@ class Constant:
                 self._copies[key] = self._tensor.to(*key)
         return self._copies[key]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Constant, (self.array,)
-
 
 def _digest(data: Any, size: int = _DIGEST_BYTES) -> bytes:
     return hashlib.sha256(json.dumps(data).encode()).digest()[:size]
@@ -73,6 +70,13 @@ class CodecModule(nn.Module):
     """Where earlier states have the 32 bytes of the meaning's digest, as numbers."""
     _blank = False
     """Whether the weights were made on the meta device, and no state has been loaded since."""
+    _derived: ClassVar[tuple[str, ...]] = ()
+    """The attributes that follow from the codec. A pickle leaves them out, so that it names none
+    of ctpr's inner classes, and `__setstate__` makes them again."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if name not in self._derived}
 
     def _stamp(self, meaning: Any, settings: Any, like: Tensor) -> None:
         self._meaning, self._settings = _digest(meaning, 32), settings

@@ -294,10 +294,33 @@ def test_an_earlier_state_of_another_vocabulary_is_refused(dtype):
         module.load_state_dict(state)
 
 
+def test_a_whole_module_names_only_its_class_beyond_what_its_codec_does(make):
+    def unpickled(value):
+        named = set()
+
+        class Noting(pickle.Unpickler):
+            def find_class(self, module, name):
+                named.add(f"{module}.{name}")
+                return super().find_class(module, name)
+
+        again = Noting(io.BytesIO(pickle.dumps(value))).load()
+        return again, {name for name in named if name.startswith("ctpr")}
+
+    module = trained(make())
+    again, named = unpickled(module)
+    _, by_codec = unpickled(getattr(module, "codec", None))
+    assert named - by_codec == {f"{type(module).__module__}.{type(module).__name__}"}
+    assert list(map(type, again.modules())) == list(map(type, module.modules()))
+    again.load_state_dict(module.state_dict())
+    torch.testing.assert_close(outputs(again), outputs(module), rtol=0, atol=0)
+
+
 def test_moves_as_release_0_2_pickled_it():
     layer, old = trained(MAKERS["moves"]()), Moves.__new__(Moves)
     torch.nn.Module.__init__(old)
     old.moves, old.weights, old._buffers["shifts"] = MOVES, layer.weights, layer.shifts
+    state, old = vars(old), Moves.__new__(Moves)
+    old.__setstate__(state)
     old = pickle.loads(pickle.dumps(old))
     old.load_state_dict(earlier_state(layer))
     old.prune(0)
