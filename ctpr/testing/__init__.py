@@ -8,10 +8,12 @@ from ctpr._util import require
 
 require("hypothesis", "testing")
 
+from ctpr.kit import labels
+from ctpr.testing.binders import check_binder
 from ctpr.testing.laws import LawError
-from ctpr.testing.numeric import check_binder, check_hasher, check_sampler
+from ctpr.testing.numeric import check_hasher, check_sampler
 from ctpr.testing.roles import check_role_scheme
-from ctpr.testing.strategies import labels, positions, values
+from ctpr.testing.strategies import positions, values
 from ctpr.testing.symbolic import check_decoder, check_format, check_labeler, check_structure
 
 __all__ = [

@@ -1,7 +1,7 @@
 """The laws that only an addressed structure has."""
 
 from collections.abc import Callable, Mapping
-from itertools import count, takewhile
+from itertools import count, product, takewhile
 from random import Random
 from typing import Any
 
@@ -14,6 +14,7 @@ Placed = Mapping[Position, str]
 
 _MOST_STRAYS = 5  # labels at positions that the value leaves empty
 _SAMPLES = 20
+_LEAST_WEIGHT = 0.1  # as `role_weight` documents
 
 
 def words_in(structure: AddressedStructure, placed: Placed) -> dict[Position, str]:
@@ -88,7 +89,18 @@ def check_addresses(structure: AddressedStructure, examples: st.SearchStrategy[A
         anchors = map(structure.anchors, placed)
         return all(len(each) <= 2 and all(index in indices for index in each) for each in anchors)
 
-    if type(structure).choose is not AddressedStructure.choose:
+    @law(structure, "`root_among` gives one of the positions, or None", examples)
+    def _rooted(value: Any) -> bool:
+        return structure.root_among(iter(placed := place(value))) in (None, *placed)
+
+    @law(structure, f"`role_weight` is from {_LEAST_WEIGHT} to 1, and repeatable", examples)
+    def _weighted(value: Any) -> bool:
+        offered = [*(placed := place(value)), *structure.candidates(placed)]
+        asked = list(product(offered, (False, True)))
+        first, again = ({x: structure.role_weight(*x) for x in way} for way in (asked, asked[::-1]))
+        return first == again and all(_LEAST_WEIGHT <= each <= 1 for each in first.values())
+
+    if structure.defines("choose"):
 
         @law(structure, "`choose` gives a value, which keeps the given words", examples, SEEDS)
         def _well_formed(value: Any, seed: int) -> bool:

@@ -1,6 +1,6 @@
 """The laws of binders: their algebra, their use of arrays, and every path that ctpr takes."""
 
-from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from operator import methodcaller
 
@@ -34,18 +34,11 @@ _AMPLE = (128, 96)
 
 
 def check_binder(binder: str | Binder) -> None:
-    """Check a binder, and that every way of using it gives the same tensors.
+    """Check that a binder gives the same tensors however it is used, or raise a `LawError`.
 
     The laws cover `bind`, `unbind`, any `factors` and any claim of `plain_outer_product`; then
     `encode` against `encode_batch`, each built-in decoder and, if PyTorch is installed and the
     binder has factors, `ctpr.torch.TPR`.
-
-    Args:
-        binder: A binder, or the name of a registered one.
-
-    Raises:
-        LawError: A law is broken. The message names it, and shows a small example.
-        PluginError: No binder has that name.
     """
     chosen = resolve("binder", binder)
     end = begin("binder", chosen)
@@ -114,18 +107,18 @@ def _check_arrays(binder: Binder) -> None:
         return all(map(np.array_equal, results(*arguments(shape, seed)), copies))
 
 
-def _binding(binder: Binder, shape: Shape) -> Callable[[Array, Array], Array]:
-    return lambda fillers, roles: binder.bind(fillers, roles).reshape(shape)
+def _bound(binder: Binder, shape: Shape, fillers: Array, roles: Array) -> Array:
+    return binder.bind(fillers, roles).reshape(shape)
 
 
 def _check_algebra(binder: Binder) -> None:
     @law(binder, "a tensor is filler_dim × role_dim float32 numbers", _SHAPES, SEEDS)
     def _shaped(shape: Shape, seed: int) -> bool:
-        return bool(_binding(binder, shape)(*_vectors(binder, shape, seed)).dtype == np.float32)
+        return bool(_bound(binder, shape, *_vectors(binder, shape, seed)).dtype == np.float32)
 
     @law(binder, "binding is linear", _SHAPES, SEEDS)
     def _linear(shape: Shape, seed: int) -> bool:
-        bind = _binding(binder, shape)
+        bind = partial(_bound, binder, shape)
         one, roles = _vectors(binder, shape, seed)
         other, _ = _vectors(binder, shape, seed + 1)
         whole = bind(one, roles)
@@ -137,7 +130,7 @@ def _check_algebra(binder: Binder) -> None:
     def _transposed(shape: Shape, seed: int) -> bool:
         fillers, roles = _vectors(binder, shape, seed)
         tensor = _tensor(shape, seed)
-        forward = float(np.vdot(tensor, _binding(binder, shape)(fillers, roles)))
+        forward = float(np.vdot(tensor, _bound(binder, shape, fillers, roles)))
         unbound = binder.unbind(tensor, roles)
         return (
             unbound.shape == fillers.shape
@@ -148,31 +141,30 @@ def _check_algebra(binder: Binder) -> None:
     @law(binder, "a filler comes back from its own role, and from no other", SEEDS)
     def _inverts(seed: int) -> bool:
         fillers, roles = _vectors(binder, _LONG_ROLES, seed)
-        tensor = _binding(binder, _LONG_ROLES)(fillers[:1], roles[:1])
+        tensor = _bound(binder, _LONG_ROLES, fillers[:1], roles[:1])
         strengths = binder.unbind(tensor, roles) @ fillers[0]
         return np.allclose(strengths, np.eye(_COUNT)[0], atol=_INTERFERENCE)
 
 
 def _check_claims(binder: Binder) -> None:
     if isinstance(binder, OuterBinder):
-        outer = binder
         advice = "a subclass that changes `bind` overrides `factors` too, or sets it to None"
 
         @law(binder, f"its factors give its tensor ({advice})", _SHAPES, SEEDS)
         def _factored(shape: Shape, seed: int) -> bool:
             fillers, roles = _vectors(binder, shape, seed)
-            signs, axes = outer.factors(roles, shape[1])
+            signs, axes = binder.factors(roles, shape[1])
             if signs is not None and signs.shape != fillers.shape:
                 return False
             product = (fillers if signs is None else fillers * signs).T @ axes
-            return _close(product, _binding(binder, shape)(fillers, roles))
+            return _close(product, _bound(binder, shape, fillers, roles))
 
     if claims_plain(binder):
 
         @law(binder, "with plain_outer_product, it binds as fillers.T @ roles", _SHAPES, SEEDS)
         def _plain(shape: Shape, seed: int) -> bool:
             fillers, roles = _vectors(binder, shape, seed)
-            return _close(_binding(binder, shape)(fillers, roles), fillers.T @ roles)
+            return _close(_bound(binder, shape, fillers, roles), fillers.T @ roles)
 
 
 def _codec(binder: Binder, shape: Shape) -> Codec:

@@ -14,10 +14,11 @@ import numpy as np
 
 from ctpr.encoding.symbols import flatten
 from ctpr.plugin.registry import installed
+from ctpr.plugin.settings import full_name
 from ctpr.structure import Structure
 from ctpr.testing import answers as script
 from ctpr.testing.answers import Question, answers
-from ctpr.testing.laws import LawError, check_travels, law
+from ctpr.testing.laws import LawError, law
 from ctpr.testing.members import misspelt
 
 _IN_CHILD = "CTPR_CHECKING"  # a module that runs a check as it is imported must start no more
@@ -36,11 +37,15 @@ def begin(kind: str, component: Any) -> Callable[[Sequence[Question]], None]:
             f"It has {', '.join(slips)}. Begin the name of a member of your own with _"
         )
     unused = []
-    with suppress(Exception):  # `check_travels` reports what cannot be copied
+    with suppress(Exception):  # the law of pickling reports what cannot be copied
         unused.append(deepcopy(component))
 
     def end(questions: Sequence[Question]) -> None:
-        check_travels(component)
+        # Workers get components by pickle. A class that is local to a test cannot be asked this.
+        if "<locals>" not in type(component).__qualname__:
+            law(component, "it survives pickling")(
+                lambda: full_name(pickle.loads(pickle.dumps(component))) == full_name(component)
+            )
         if not (questions and unused):
             return
         backwards = unused[0], deepcopy(questions[::-1])
@@ -96,9 +101,9 @@ def check_adapt(component: Any, structure: Structure, values: Any = None) -> Non
         return
     variant = component.adapt(structure)
     law(component, "`adapt` returns a structure")(lambda: isinstance(variant, Structure))
-    if values is None and type(structure).examples is not Structure.examples:
+    if values is None and structure.defines("examples"):
         values = structure.examples()
-    decodes = not hasattr(variant, "view_of") and not hasattr(component, "labels")
+    decodes = variant.whole is variant and not hasattr(component, "labels")
     if variant is not structure and decodes and values is not None:
         # The variant's own `equal` may be as blind as its `flatten`.
         law(component, "the structure that `adapt` returns keeps all of a value", values)(

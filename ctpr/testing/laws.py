@@ -1,6 +1,5 @@
 """States a law, and tries to break it."""
 
-import pickle
 import reprlib
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +8,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ctpr.errors import CtprError
-from ctpr.plugin.settings import full_name
 
 SEEDS = st.integers(0, 1000)  # plenty of different cases, each short enough to type again
 
@@ -74,11 +72,3 @@ def samples(strategy: st.SearchStrategy[Any], count: int) -> list[Any]:
 def _show(value: Any) -> str:
     # A graph's repr is only its address.
     return str(value) if " object at " in repr(value) else _SHOWN.repr(value)
-
-
-def check_travels(component: Any) -> None:
-    """Workers get components by pickle. A class that is local to a test cannot be asked this."""
-    if "<locals>" not in type(component).__qualname__:
-        law(component, "it survives pickling")(
-            lambda: full_name(pickle.loads(pickle.dumps(component))) == full_name(component)
-        )

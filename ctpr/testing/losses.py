@@ -3,13 +3,12 @@
 An `equal` that compares symbols calls two values the same if `flatten` drops their difference.
 """
 
-import sys
 from collections.abc import Mapping, Set
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from enum import Enum
 from numbers import Number
 from typing import Any
+from unittest.mock import patch
 
 from ctpr.errors import quoted
 from ctpr.structure import Structure
@@ -27,15 +26,15 @@ def loss(structure: Structure, value: Any) -> str | None:
     found = _difference(value, built)
     if found is None or any(structure.not_stored(value).values()):
         return None
-    called = set()
-    # In a thread of its own, so that a profiler of the user's is left alone.
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(sys.setprofile, lambda frame, *_: called.add(frame.f_code))
-        thread.submit(structure.equal, built, value).result()
-    methods = (getattr(structure, name, None) for name in ("flatten", "split", "place"))
-    if called.isdisjoint(getattr(method, "__code__", None) for method in methods):
-        return None
-    return f"{quoted(found[0])} came back as {quoted(found[1])}"
+    with ExitStack() as stack:
+        spies = [
+            stack.enter_context(patch.object(type(structure), name, wraps=getattr(structure, name)))
+            for name in ("flatten", "split", "place")
+            if hasattr(type(structure), name)
+        ]
+        structure.equal(built, value)
+    is_blind = any(spy.called for spy in spies)
+    return f"{quoted(found[0])} came back as {quoted(found[1])}" if is_blind else None
 
 
 def _difference(value: Any, built: Any) -> tuple[Any, Any] | None:

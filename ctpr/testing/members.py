@@ -1,19 +1,26 @@
 """Finds a misspelt member, which ctpr would pass over in silence."""
 
-import dis
 import inspect
-import sys
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import SequenceMatcher
-from types import CodeType
 from typing import Any
 
 from ctpr import interfaces
 from ctpr.structure import AddressedStructure, Structure
 
+
+class _Variant:
+    """What marks a structure that `adapt` or `of_version_1` gave."""
+
+    view_of: Structure
+    version_1_labels: bool
+
+
 _DECLARATIONS: dict[str, tuple[type, ...]] = {
-    "structure": (Structure,),
-    "addressed structure": (AddressedStructure,),
+    "structure": (Structure, _Variant),
+    "addressed structure": (AddressedStructure, _Variant),
     "format": (interfaces.Format, interfaces.FormatOptions),
     "labeler": (interfaces.Labeler, interfaces.ContextLabeler, interfaces.LabelerOptions),
     "hasher": (interfaces.Hasher,),
@@ -44,7 +51,7 @@ def misspelt(kind: str, component: Any) -> Iterator[tuple[str, str]]:
     """Pairs of a member, and the declared one that it was most likely meant to be.
 
     A component may have members of its own. So one counts only if it could stand in for the
-    declared one, which is not beside it, and if no class or function of its module reads it.
+    declared one, which is not beside it, and if the source of its classes never reads it.
     """
     classes = type(component).__mro__
     declared = {name for members in MEMBERS.values() for name in members}
@@ -55,7 +62,7 @@ def misspelt(kind: str, component: Any) -> Iterator[tuple[str, str]]:
                     meant not in space
                     and _alike(name, meant)
                     and _fits(getattr(component, name, None), declaration)
-                    and name not in _names_read(classes)
+                    and not _is_read(name, classes)
                 ):
                     yield name, meant
 
@@ -79,29 +86,12 @@ def _fits(member: Any, declaration: Any) -> bool:
     return True
 
 
-def _names_read(classes: tuple[type, ...]) -> set[str]:
-    """The attributes that these classes, and their neighbours in their modules, read."""
-    waiting: list[Any] = list(classes)
-    for module in {each.__module__ for each in classes}:
-        held = getattr(sys.modules.get(module), "__dict__", {}).values()
-        waiting += [each for each in held if getattr(each, "__module__", None) == module]
-    names, seen = set(), set()
-    while waiting:
-        if id(held := waiting.pop()) in seen:
-            continue
-        seen.add(id(held))
-        if isinstance(held, CodeType):
-            steps = dis.get_instructions(held)
-            names |= {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
-            waiting += [each for each in held.co_consts if isinstance(each, CodeType)]
-        elif isinstance(held, type):
-            # The `__eq__` and `__repr__` that attrs writes read every field.
-            waiting += [v for k, v in vars(held).items() if "init" in k or not k.startswith("__")]
-        else:
-            inner = (
-                getattr(held, way, None) for way in ("__code__", "__wrapped__", "fget", "func")
-            )
-            waiting += [
-                each for each in inner if isinstance(each, CodeType) or inspect.isfunction(each)
-            ]
-    return names
+def _is_read(name: str, classes: tuple[type, ...]) -> bool:
+    # A class in a notebook has no module with a source, but each of its methods has one.
+    methods = [each for owner in classes for each in vars(owner).values() if callable(each)]
+    read = re.compile(rf"\.{re.escape(name)}\b(?! *=[^=])")
+    for each in [*map(inspect.getmodule, classes), *methods]:
+        with suppress(OSError, TypeError):  # it has no source
+            if each and read.search(inspect.getsource(each)):
+                return True
+    return False

@@ -9,11 +9,8 @@ from hypothesis import strategies as st
 from ctpr.encoding.pipeline import embed
 from ctpr.interfaces import Array, Hasher, Sampler
 from ctpr.plugin.registry import resolve
-from ctpr.testing.binders import check_binder
 from ctpr.testing.common import begin
 from ctpr.testing.laws import SEEDS, law
-
-__all__ = ["check_binder", "check_hasher", "check_sampler"]
 
 _KEYS = st.binary(max_size=40)  # about as long as a role name
 _LONG_KEY = 300  # bytes, as in a salt and then a deep path
@@ -30,15 +27,7 @@ _ALLOWED_ERRORS = 5  # a sound sampler strays further about once in a million tr
 
 
 def check_hasher(hasher: str | Hasher) -> None:
-    """Check that a hasher's digests are bytes of the right size, repeatable and well mixed.
-
-    Args:
-        hasher: A hasher, or the name of a registered one.
-
-    Raises:
-        LawError: A law is broken. The message names it, and shows a small example.
-        PluginError: No hasher has that name.
-    """
+    """Check that digests are of the right size, repeatable and mixed, or raise a `LawError`."""
     chosen = resolve("hasher", hasher)
     end = begin("hasher", chosen)
 
@@ -76,15 +65,7 @@ def check_hasher(hasher: str | Hasher) -> None:
 
 
 def check_sampler(sampler: str | Sampler) -> None:
-    """Check that a sampler gives finite, repeatable rows that favour no direction.
-
-    Args:
-        sampler: A sampler, or the name of a registered one.
-
-    Raises:
-        LawError: A law is broken. The message names it, and shows a small example.
-        PluginError: No sampler has that name.
-    """
+    """Check that rows are finite, repeatable and favour no direction, or raise a `LawError`."""
     chosen = resolve("sampler", sampler)
     end = begin("sampler", chosen)
 

@@ -5,11 +5,8 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ctpr.kit import labels
 from ctpr.plugin.registry import resolve
 from ctpr.structure import AddressedStructure, Position, Structure
-
-__all__ = ["labels", "positions", "values"]
 
 _ADDRESSES = 3000  # the spans of about 75 words
 _MOST_ROUNDS = 100  # of `candidates`, for a structure that offers few more each time

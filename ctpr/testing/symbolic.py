@@ -3,6 +3,7 @@
 import io
 from contextlib import suppress
 from operator import methodcaller
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import CtprError, InputError
 from ctpr.interfaces import ContextLabeler, Decoder, Format, Labeler, Record
+from ctpr.jobs.words import words_of
 from ctpr.plugin.registry import installed, resolve
 from ctpr.structure import AddressedStructure, Position, Structure
 from ctpr.testing import strategies
-from ctpr.testing.addressed import check_addresses, words_in
+from ctpr.testing.addressed import check_addresses
 from ctpr.testing.common import begin, check_adapt
-from ctpr.testing.laws import law, samples
+from ctpr.testing.laws import SEEDS, law, samples
 from ctpr.testing.losses import loss
 
 Values = st.SearchStrategy[Any] | None
@@ -26,6 +28,7 @@ Values = st.SearchStrategy[Any] | None
 _NEAR_ROOT = 3000
 _SAMPLES = 10  # values to ask about again in another order
 _BATCH = 3
+_NOISE_SEEDS = st.integers(0, 99)  # each also sets the noise, from none to far above the signal
 
 
 def _fitted(value: Any, structure: Structure, filler_dim: int, role_dim: int) -> Codec:
@@ -36,9 +39,8 @@ def _fitted(value: Any, structure: Structure, filler_dim: int, role_dim: int) ->
 def _ample(value: Any, structure: Structure) -> Codec:
     # Each of thousands of candidates needs a role, so those of an addressed structure are shorter.
     for_each = 4 if isinstance(structure, AddressedStructure) else 128
-    return _fitted(
-        value, structure, 96, min(256 + for_each * len(flatten(structure, value)), 16384)
-    )
+    role_dim = min(256 + for_each * len(flatten(structure, value)), 16384)
+    return _fitted(value, structure, 96, role_dim)
 
 
 def _decodes(structure: Structure) -> bool:
@@ -48,16 +50,6 @@ def _decodes(structure: Structure) -> bool:
 def _inverts(codec: Codec, value: Any, decoder: str | Decoder = "auto") -> bool:
     result = codec.decode(codec.encode(value), decoder)
     return result.verified and codec.structure.equal(result.value, value)
-
-
-def _words(structure: Structure, value: Any) -> list[str]:
-    """In reading order."""
-    if isinstance(structure, AddressedStructure):
-        return list(words_in(structure, dict(structure.place(value))).values())
-    placed = bindings(structure, flatten(structure, value))
-    found = [symbol[0] for position, symbol in placed if structure.is_word(position, symbol)]
-    ranks = structure.words_in_preorder([str(rank) for rank in range(len(found))])
-    return [word for _, word in sorted(zip(map(int, ranks), found, strict=True))]
 
 
 def check_structure(structure: str | Structure, values: Values = None) -> None:
@@ -114,9 +106,9 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
     def _discerning(one: Any, other: Any) -> bool:
         return not chosen.equal(one, other) or flatten(chosen, one) == flatten(chosen, other)
 
-    @law(chosen, "labels in the wrong places give a value or a CtprError", examples, st.randoms())
-    def _tolerant(value: Any, random: Any) -> bool:
-        symbols = flatten(chosen, value)
+    @law(chosen, "labels in the wrong places give a value or a CtprError", examples, SEEDS)
+    def _tolerant(value: Any, seed: int) -> bool:
+        symbols, random = flatten(chosen, value), Random(seed)
         known = [label for label, _ in symbols] + list(chosen.own_labels[:5])
         with suppress(CtprError):
             flatten(chosen, chosen.build([(random.choice(known), marks) for _, marks in symbols]))
@@ -128,18 +120,23 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
             lambda value: _inverts(_ample(value, chosen), value)
         )
     check_labeler(chosen.labeler, chosen, examples)
-    end([methodcaller("flatten", value) for value in samples(examples, _SAMPLES)])
+    values_asked = samples(examples, _SAMPLES)
+    questions = [methodcaller("flatten", value) for value in values_asked]
+    if chosen.defines("role_weight"):
+        positions = [at for value in values_asked for _, at in flatten(chosen, value)]
+        questions += [methodcaller("role_weight", at, x) for at in positions for x in (False, True)]
+    end(questions)
 
 
 def _check_options(chosen: Structure, examples: st.SearchStrategy[Any]) -> None:
     """The laws of editing, drawing, words and scoring."""
 
-    @law(chosen, "an edit leaves the value that it is given as it was", examples, st.randoms())
-    def _copying(value: Any, random: Any) -> bool:
+    @law(chosen, "an edit leaves the value that it is given as it was", examples, SEEDS)
+    def _copying(value: Any, seed: int) -> bool:
         symbols = flatten(chosen, value)
         if not symbols or chosen.defines("locate"):
             return True
-        at, _ = random.choice(list(bindings(chosen, symbols)))
+        at, _ = Random(seed).choice(list(bindings(chosen, symbols)))
         copy, part = chosen.build(symbols), chosen.build(symbols)
         for edit in (methodcaller("remove", copy, at), methodcaller("replace", copy, at, part)):
             with suppress(Exception):  # not every part suits every place
@@ -167,10 +164,10 @@ def _check_options(chosen: Structure, examples: st.SearchStrategy[Any]) -> None:
 
     @law(chosen, "`mend` keeps the words, and has nothing to do a second time", examples)
     def _mendable(value: Any) -> bool:
-        words = _words(chosen, value)
+        words = words_of(chosen, value)
         mended = chosen.mend(value, words or None)
         again = chosen.mend(mended, words or None)
-        return _words(chosen, mended) == words and bool(chosen.equal(again, mended))
+        return words_of(chosen, mended) == words and bool(chosen.equal(again, mended))
 
     @law(chosen, "each of its measures is from 0 to 1", examples, examples)
     def _measurable(gold: Any, predicted: Any) -> bool:
@@ -233,7 +230,7 @@ def check_format(
     def _numbered(text: str) -> bool:
         return all(record.line is None or record.line >= 1 for record in read(text))
 
-    @law(chosen, "any text gives records or an InputError", damaged(st.sampled_from(accepted)))
+    @law(chosen, "any text gives records or an InputError", _damaged(st.sampled_from(accepted)))
     def _total(text: str) -> bool:
         with suppress(InputError):
             return all(isinstance(record, Record | InputError) for record in read(text))
@@ -246,7 +243,7 @@ def check_format(
 
 
 @st.composite
-def damaged(draw: st.DrawFn, texts: st.SearchStrategy[str]) -> str:
+def _damaged(draw: st.DrawFn, texts: st.SearchStrategy[str]) -> str:
     """Texts with a few stretches removed, repeated or replaced."""
     text = draw(texts)
     for _ in range(draw(st.integers(1, 3))):
@@ -317,39 +314,30 @@ def check_labeler(
 
 
 def _check_context_labeler(scheme: Scheme, examples: st.SearchStrategy[Any]) -> None:
-    @law(
-        scheme.labeler,
-        "it gives a string for each position, by the value alone",
-        examples,
-        examples,
-    )
-    def _stateless(value: Any, other: Any) -> bool:
-        symbols = flatten(scheme.structure, value)
-        first = scheme.role_names(symbols)
-        scheme.role_names(flatten(scheme.structure, other))
-        return scheme.role_names(symbols) == first
-
-    _check_restore(scheme, examples)
-
-
-def _check_restore(scheme: Scheme, examples: st.SearchStrategy[Any]) -> None:
-    if (restore := getattr(scheme.labeler, "restore", None)) is None:
-        return
+    labeler, walk = scheme.labeler, scheme.structure
 
     def named(value: Any) -> list[tuple[str, str]]:
-        symbols = flatten(scheme.structure, value)
+        symbols = flatten(walk, value)
         roles = scheme.role_names(symbols)
         return [(role, label) for role, (label, _) in zip(roles, symbols, strict=True)]
 
-    @law(scheme.labeler, "`restore` inverts it", examples)
+    @law(labeler, "it gives a string for each position, by the value alone", examples, examples)
+    def _stateless(value: Any, other: Any) -> bool:
+        first = named(value)
+        named(other)
+        return named(value) == first
+
+    if (restore := getattr(labeler, "restore", None)) is None:
+        return
+
+    @law(labeler, "`restore` inverts it", examples)
     def _inverse(value: Any) -> bool:
-        walk = scheme.structure
         return walk.equal(walk.build(restore(named(value))), walk.build(flatten(walk, value)))
 
-    @law(scheme.labeler, "`restore` takes gaps and strays", examples, examples, st.randoms())
-    def _tolerant(value: Any, other: Any, random: Any) -> bool:
-        mixed = named(value) + named(other)
-        scheme.structure.build(restore(random.sample(mixed, random.randint(0, len(mixed)))))
+    @law(labeler, "`restore` takes gaps and strays", examples, examples, SEEDS)
+    def _tolerant(value: Any, other: Any, seed: int) -> bool:
+        mixed, random = named(value) + named(other), Random(seed)
+        walk.build(restore(random.sample(mixed, random.randint(0, len(mixed)))))
         return True
 
 
@@ -374,37 +362,27 @@ def check_decoder(decoder: str | Decoder, structure: str | Structure | None = No
     """
     chosen = resolve("decoder", decoder)
     end = begin("decoder", chosen)
-    structures = (
-        [resolve("structure", structure)]
-        if structure
-        else [
+    finds_addresses = getattr(chosen, "finds_addresses", False)
+    if structure:
+        structures = [resolve("structure", structure)]
+    else:
+        structures = [
             each
             for each in installed().components("structure")
-            if type(each).examples is not Structure.examples
-            and _decodes(each)
-            and (
-                getattr(chosen, "finds_addresses", False)
-                or not isinstance(each, AddressedStructure)
-            )
+            if each.defines("examples") and _decodes(each)
+            if finds_addresses or not isinstance(each, AddressedStructure)
         ]
-    )
     cases = st.one_of([st.tuples(st.just(each), each.examples()) for each in structures])
 
     @law(chosen, "it inverts every structure, at ample dimensions", cases)
     def _invertible(case: tuple[Structure, Any]) -> bool:
         return _inverts(_ample(case[1], case[0]), case[1], chosen)
 
-    @law(
-        chosen,
-        "it gives any tensor a result, and the same one each time",
-        cases,
-        st.integers(0, 99),
-    )
+    @law(chosen, "it gives any tensor a result, and the same one each time", cases, _NOISE_SEEDS)
     def _deterministic(case: tuple[Structure, Any], seed: int) -> bool:
         codec = _fitted(case[1], case[0], 8, 16)
-        tensor = codec.encode(case[1]) + np.random.default_rng(seed).normal(
-            0, seed / 50, codec.shape
-        )
+        noise = np.random.default_rng(seed).normal(0, seed / 50, codec.shape)
+        tensor = codec.encode(case[1]) + noise
         one, other = (codec.decode(tensor, chosen, effort=0.005) for _ in range(2))
         return one.symbols == other.symbols
 

@@ -1,8 +1,10 @@
 import pytest
+from hypothesis import settings
 from hypothesis import strategies as st
 
 from ctpr import testing
 from ctpr.plugin.registry import installed
+from ctpr.testing.laws import samples
 from ctpr_plugins.graphs.strategies import amr_graphs, graphs
 
 pytestmark = pytest.mark.slow
@@ -16,13 +18,16 @@ def bundled(kind):
     ]
 
 
+@pytest.mark.parametrize("name", bundled("structure"))
+def test_bundled_structures(name):
+    # Drawing a value takes longer than most laws do, so all of them share one draw.
+    values = samples(testing.values(name), settings().max_examples)
+    testing.check_structure(name, st.sampled_from(values))
+
+
 @pytest.mark.parametrize(
     ("kind", "name"),
-    [
-        (kind, name)
-        for kind in ("structure", "hasher", "sampler", "binder", "decoder")
-        for name in bundled(kind)
-    ],
+    [(kind, name) for kind in ("hasher", "sampler", "binder", "decoder") for name in bundled(kind)],
 )
 def test_bundled_components(kind, name):
     getattr(testing, f"check_{kind}")(name)

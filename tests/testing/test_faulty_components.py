@@ -148,6 +148,31 @@ class ChoosesNothing(Cells):
         return {}
 
 
+class Heavy(Cells):
+    def role_weight(self, position, is_letter):
+        return 2.0 if is_letter else 1.0
+
+
+class Wavering(Cells):
+    calls = itertools.count(1)
+
+    def role_weight(self, position, is_letter):
+        return 0.5 + 0.5 / next(self.calls)
+
+
+class FirstIsHeaviest(Cells):
+    def __init__(self):
+        self.weights = {}
+
+    def role_weight(self, position, is_letter):
+        return self.weights.setdefault(position, 1 - len(self.weights) / 20)
+
+
+class RootedElsewhere(Cells):
+    def root_among(self, positions):
+        return 6
+
+
 @pytest.mark.parametrize(
     ("structure", "message"),
     [
@@ -163,10 +188,15 @@ class ChoosesNothing(Cells):
         (SkipsOddCells(), "loses nothing"),
         (AllRivals(), "at most one position of each `group`"),
         (ChoosesNothing(), "keeps some of the bindings"),
+        (Heavy(), "`role_weight` is from 0.1 to 1"),
+        (Wavering(), "`role_weight` is .* repeatable"),
+        (FirstIsHeaviest(), "order of calls"),
+        (RootedElsewhere(), "`root_among` gives one of"),
     ],
     ids=lambda each: "" if isinstance(each, str) else type(each).__name__,
 )
-def test_structures(structure, message):
+def test_structures(structure, message, monkeypatch, pytestconfig):
+    monkeypatch.syspath_prepend(pytestconfig.rootpath)  # so that another process finds this module
     fails(testing.check_structure, structure, message)
 
 
@@ -316,6 +346,11 @@ class MisspeltRoles(Roles):
     pseudo_random = True
 
 
+class MisspeltSetting(Roles):
+    def __init__(self):
+        self.learns_position = True
+
+
 class OnlyDepth(Roles):
     def vectors(self, positions, context):
         return context.hashed([str(len(position)) for position in positions])
@@ -346,6 +381,7 @@ class Buggy(Roles):
     ("roles", "message"),
     [
         (MisspeltRoles, "`pseudo_random` for `pseudorandom`"),
+        (MisspeltSetting, "`learns_position` for `learns_positions`"),
         (OnlyDepth, "different"),
         (KeepsItsFirstSalt, "order of calls"),
         (Correlated, "pseudorandom"),
