@@ -78,7 +78,7 @@ class Candidates:
 
     def read(self, value: Any) -> tuple[dict[Position, str], list[str]]:
         """A value's bindings, and its words."""
-        gold = {position: label for label, position in flatten(self.structure, value)}
+        gold: dict[Position, str] = {at: label for label, at in flatten(self.structure, value)}
         positions = takewhile(gold.__contains__, map(self.structure.word_position, count()))
         return gold, [gold[position] for position in positions]
 

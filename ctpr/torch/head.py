@@ -28,7 +28,7 @@ class _SmallEmbedding(nn.Embedding):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as a plain embedding, which `Head.__setstate__` turns back."""
-        return object.__new__, (nn.Embedding,), self.__getstate__()
+        return object.__new__, (nn.Embedding,), self.__getstate__()  # type: ignore[no-untyped-call]
 
 
 class Head(CodecModule):

@@ -75,7 +75,7 @@ class CodecModule(nn.Module):
     of ctpr's inner classes, and `__setstate__` makes them again."""
 
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
+        state = super().__getstate__()  # type: ignore[no-untyped-call]
         return {name: value for name, value in state.items() if name not in self._derived}
 
     def _stamp(self, meaning: Any, settings: Any, like: Tensor) -> None:
