@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from ctpr.encoding.arguments import iterate
-from ctpr.encoding.pairs import Pairs, SymbolPair, pairs_in
+from ctpr.encoding.pairs import PairCounts, SymbolPair, pairs_in
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import enter, flatten
 from ctpr.encoding.vocabulary import Vocabulary, check_labels
@@ -89,7 +89,7 @@ def learn(
     )
     if census.pairs and (vocabulary.pairs or not len(scheme.vocabulary)):
         # A few new values would misstate the pairs of a corpus that was counted without them.
-        pairs = (vocabulary.pairs or Pairs()).extended(census.counts, census.pairs)
+        pairs = (vocabulary.pairs or PairCounts()).extended(census.counts, census.pairs)
         vocabulary = attrs.evolve(vocabulary, pairs=pairs)
     if census.kinds:
         vocabulary = attrs.evolve(vocabulary, kinds=_with_kinds(vocabulary.kinds, census.kinds))

@@ -11,7 +11,10 @@ from typing import NamedTuple, TypeAlias
 
 import attrs
 
+from ctpr._old_pickles import moved_from
 from ctpr.structure import Symbol
+
+__getattr__ = moved_from(__name__)
 
 COMMON_CLASSES = 256
 """More adds little, and a round of decoding takes time as the square of the classes."""
@@ -32,12 +35,14 @@ class SymbolClass(NamedTuple):
 
 
 @attrs.frozen
-class Pairs:
+class PairCounts:
     classes: Mapping[Symbol, SymbolClass] = attrs.field(factory=dict)
     counts: Mapping[tuple[SymbolClass | None, int, SymbolClass], int] = attrs.field(factory=dict)
     """As a `SymbolPair`, with each symbol's class in its place."""
 
-    def extended(self, symbols: Mapping[Symbol, int], pairs: Mapping[SymbolPair, int]) -> "Pairs":
+    def extended(
+        self, symbols: Mapping[Symbol, int], pairs: Mapping[SymbolPair, int]
+    ) -> "PairCounts":
         """Add the counts of some symbols and their pairs. No known symbol changes its class."""
         classes = dict(self.classes)
         new = sorted(symbols.keys() - classes.keys(), key=lambda each: (-symbols[each], each))
@@ -47,7 +52,7 @@ class Pairs:
         counts = Counter(self.counts)
         for (opener, bit, symbol), count in pairs.items():
             counts[None if opener is None else classes[opener], bit, classes[symbol]] += count
-        return Pairs(classes, dict(counts))
+        return PairCounts(classes, dict(counts))
 
 
 def pairs_in(symbols: Sequence[Symbol], mark_count: int) -> Iterator[SymbolPair]:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ctpr.encoding.pairs import COMMON_CLASSES, RARE_CLASSES, Pairs, SymbolClass
+from ctpr.encoding.pairs import COMMON_CLASSES, RARE_CLASSES, PairCounts, SymbolClass
 from ctpr.structure import Symbol
 
 _NONE = -1  # as a class: that of the root's opener, or of a symbol that was not counted
 
 
-def to_data(pairs: Pairs, symbols: Sequence[Symbol]) -> dict[str, Any]:
+def to_data(pairs: PairCounts, symbols: Sequence[Symbol]) -> dict[str, Any]:
     """`symbols` are the rows of the vocabulary."""
     row = {symbol: index for index, symbol in enumerate(symbols)}
     kinds = list(dict.fromkeys(pairs.classes[each] for each in symbols if each in pairs.classes))
@@ -31,7 +31,7 @@ def to_data(pairs: Pairs, symbols: Sequence[Symbol]) -> dict[str, Any]:
     }
 
 
-def from_data(data: Any, symbols: Sequence[Symbol], mark_count: int) -> Pairs:
+def from_data(data: Any, symbols: Sequence[Symbol], mark_count: int) -> PairCounts:
     """Raises `ValueError`, `TypeError` or `LookupError` if the data is not what `to_data` gives."""
 
     def parsed(entry: Any) -> SymbolClass:
@@ -56,4 +56,4 @@ def from_data(data: Any, symbols: Sequence[Symbol], mark_count: int) -> Pairs:
         if not (whole and 0 <= bit < max(mark_count, 1) and 0 < count < 2**63):
             raise ValueError("a count of pairs is out of range")
         counts[None if opener == _NONE else kinds[opener], bit, kinds[kind]] = count
-    return Pairs(classes, counts)
+    return PairCounts(classes, counts)

@@ -9,7 +9,7 @@ import attrs
 from ctpr import limits
 from ctpr._old_pickles import upgraded
 from ctpr._util import counted, lazy
-from ctpr.encoding.pairs import Pairs
+from ctpr.encoding.pairs import PairCounts
 from ctpr.errors import StructureError, quoted
 from ctpr.interfaces import Array
 from ctpr.structure import Symbol
@@ -21,7 +21,7 @@ class Vocabulary:
     """How often each symbol was seen. Decoders use this as their prior."""
     vectors: Mapping[str, Array] = attrs.field(factory=dict)
     """The unit vector of each label that has a pretrained one."""
-    pairs: Pairs | None = None
+    pairs: PairCounts | None = None
     """Which classes of symbol open which. A codec from format version 1 has none."""
     kinds: Mapping[str, Mapping[str, int]] = attrs.field(factory=dict)
     """For an addressed structure: the count of each label at each kind of position."""

@@ -21,9 +21,9 @@ from ctpr.encoding.fitting import learn
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError, LimitError, PluginError, quoted
+from ctpr.experiments.difficulty import MOST_CROWDING, difficulty
 from ctpr.experiments.sampling import Sample, draw_sample, without_the_sample
 from ctpr.interfaces import Binder, Decoder
-from ctpr.jobs.capacity import MOST_CROWDING, difficulty
 from ctpr.jobs.roundtrip import roundtrip
 from ctpr.jobs.selection import Selection
 from ctpr.plugin.registry import resolve

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 from scipy import stats
 
+from ctpr._old_pickles import moved_from
 from ctpr.arrays import to_numpy
 from ctpr.encoding.arguments import iterate
 from ctpr.encoding.scheme import Scheme
@@ -24,7 +25,7 @@ from ctpr.experiments.decomposing.embeddings import (
     rows_of,
     usable_rows,
 )
-from ctpr.experiments.decomposing.samples import Numbered, Split
+from ctpr.experiments.decomposing.samples import BoundValues, Split
 from ctpr.experiments.intervals import Estimate
 from ctpr.experiments.probing_results import TIE, Probe, ProbeRow
 from ctpr.interfaces import Array
@@ -32,7 +33,7 @@ from ctpr.jobs.selection import Selection
 from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
 
-Row = ProbeRow  # its name in 0.2's pickles
+__getattr__ = moved_from(__name__)
 
 _RARE = 2  # occurrences in training, under which a label or role says little about itself
 
@@ -93,7 +94,7 @@ def probe(
     selection = Selection(min_size, max_size)
     kept, groups, left_out = usable_rows(schemes[0], values, stack.values(), selection)
     values = [values[index] for index in kept]
-    bound = [Numbered.of(scheme, values) for scheme in schemes]  # any refusal comes first
+    bound = [BoundValues.of(scheme, values) for scheme in schemes]  # any refusal comes first
     given = [pretrained(s, vectors, each) for s, each in zip(schemes, bound, strict=True)]
     splits = [samples.split(groups, np.random.default_rng([seed, index])) for index in range(seeds)]
     share = 1 / (len(stack) * len(schemes) + 1)  # the last is for the control
@@ -181,7 +182,7 @@ def _checked_layers(given: Any, count: int, is_stack: bool) -> tuple[dict[int | 
     return stack, widest
 
 
-def _rare_share(bindings: Numbered, split: Split) -> float:
+def _rare_share(bindings: BoundValues, split: Split) -> float:
     counts, test = bindings.take(split.training).counts(), bindings.take(split.test)
     fewest = np.minimum(counts.sum(axis=1)[test.roles], counts.sum(axis=0)[test.fillers])
     return float(np.sum(fewest < _RARE) / max(len(fewest), 1))

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from ctpr._old_pickles import moved_from
 from ctpr._util import counted
 from ctpr.experiments.decomposing.decomposition import Decomposition
 from ctpr.experiments.intervals import Estimate
@@ -33,7 +34,7 @@ class ProbeRow:
     """The index in a stack of layers."""
 
 
-Row = ProbeRow  # its name in 0.3's pickles
+__getattr__ = moved_from(__name__)
 
 
 @attrs.frozen(slots=False)

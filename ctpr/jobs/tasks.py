@@ -20,7 +20,7 @@ from ctpr.jobs.roundtrip import Outcome, judge
 from ctpr.jobs.runners import InProcess, Runner
 from ctpr.store import Store, create_array
 from ctpr.store.arrays import Layout, TensorFile, read_blocks
-from ctpr.store.filling import Check, Entry, MissError, fill
+from ctpr.store.filling import Check, MissError, Pending, fill
 from ctpr.structure import Symbol
 
 _MOST_TO_DECODE_AT_ONCE = 1024
@@ -76,7 +76,7 @@ def _encode_shard(
     """How many tensors went into each chunk, and then any miss, which stops the other shards."""
     stop = file.path.with_suffix(".missed")
     items = takewhile(lambda _: not stop.exists(), shard.items(codec))
-    entries = (Entry(item.record.value, item.symbols, item.place) for item in items)
+    entries = (Pending(item.record.value, item.symbols, item.place) for item in items)
     try:
         yield from fill(file, layout, shard.start, codec, entries, check)
     except MissError as miss:

@@ -28,7 +28,7 @@ _LEAST_NUMBERS_A_SYMBOL = 8  # a smaller shape is seldom worth a trial
 _MOST_TRIAL_NUMBERS = 2**18  # a trial of this shape takes seconds, and the error waits for it
 
 
-class Entry(NamedTuple):
+class Pending(NamedTuple):
     value: Any
     symbols: list[Symbol]
     place: str
@@ -56,7 +56,7 @@ class Check:
             return None
         return cls(checked_decoder(codec.scheme, decoder), checked_effort(effort))
 
-    def tensors(self, codec: Codec, entries: Iterable[Entry], dtype: str) -> Iterator[Array]:
+    def tensors(self, codec: Codec, entries: Iterable[Pending], dtype: str) -> Iterator[Array]:
         """Each entry's tensor as it is to be stored, up to the first `MissError`."""
         for batch in _light_batches(codec, entries):
             tensors = [_tensor(codec, entry.symbols, dtype) for entry in batch]
@@ -110,7 +110,7 @@ def fill(
     layout: Layout,
     start: int,
     codec: Codec,
-    entries: Iterable[Entry],
+    entries: Iterable[Pending],
     check: Check | None,
 ) -> Iterator[int]:
     """Write the entries' tensors from an index on, and yield how many went into each chunk."""
@@ -125,7 +125,7 @@ def fill(
         yield len(batch)
 
 
-def _light_batches(codec: Codec, entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+def _light_batches(codec: Codec, entries: Iterable[Pending]) -> Iterator[list[Pending]]:
     batch, symbols, scheme = [], 0, codec.scheme
     for entry in entries:
         batch.append(entry)
@@ -141,7 +141,7 @@ def _tensor(codec: Codec, symbols: Sequence[Symbol], dtype: str) -> Array:
     return codec.encode_symbols(symbols).astype(dtype, copy=False)
 
 
-def _is_equal(codec: Codec, entry: Entry, result: Result) -> bool:
+def _is_equal(codec: Codec, entry: Pending, result: Result) -> bool:
     with suppress(CtprError):  # `equal` may refuse the None of a result with no value
         same_symbols = list(result.symbols) == entry.symbols
         return same_symbols and codec.structure.equal(result.value, entry.value)

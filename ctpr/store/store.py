@@ -24,7 +24,7 @@ from ctpr.plugin.registry import resolve
 from ctpr.plugin.settings import full_name
 from ctpr.store import npy_file, zarr_store
 from ctpr.store.arrays import Layout, TensorFile, checked_dtype, read_blocks
-from ctpr.store.filling import Check, Entry, MissError, fill
+from ctpr.store.filling import Check, MissError, Pending, fill
 from ctpr.store.nearest import as_queries, best_matches
 
 
@@ -149,7 +149,7 @@ class Store:
         chosen = None if format is None else resolve("format", format)
         check = Check.of(codec, decoder, effort) if verify else None
         entries = (
-            Entry(value, flatten(codec.structure, value), f"index {index}")
+            Pending(value, flatten(codec.structure, value), f"index {index}")
             for index, value in enumerate(each)
         )
         with create_array(Path(path), codec, chosen, layout, overwrite) as file:

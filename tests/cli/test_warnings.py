@@ -8,9 +8,9 @@ import pytest
 
 import ctpr
 from ctpr.encoding.symbols import flatten
+from ctpr.experiments.difficulty import MOST_CROWDING, MOST_LOAD, difficulty
 from ctpr.interfaces import Record
 from ctpr.io.sources import Source
-from ctpr.jobs.capacity import MOST_CROWDING, MOST_LOAD, difficulty
 from ctpr.jobs.corpus import survey
 from ctpr.jobs.findings import MOST_SHOWN
 from ctpr.jobs.runners import InProcess

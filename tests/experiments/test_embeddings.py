@@ -6,7 +6,7 @@ import pytest
 from ctpr.encoding.scheme import Scheme
 from ctpr.experiments import Decomposition, decompose
 from ctpr.experiments.decomposing.embeddings import loud_rows
-from ctpr.experiments.decomposing.samples import Numbered
+from ctpr.experiments.decomposing.samples import BoundValues
 
 BAG = {"structure": "sequence", "labeler": "bag"}
 
@@ -20,7 +20,7 @@ def planted(sizes=(3,) * 500, lengths=(1,) * 30, offset=0, width=32):
 
 
 def loud(values, states):
-    bindings = Numbered.of(Scheme.choose(**BAG), values)
+    bindings = BoundValues.of(Scheme.choose(**BAG), values)
     groups = np.unique([" ".join(value) for value in values], return_inverse=True)[1]
     return np.flatnonzero(loud_rows([states], bindings, groups)).tolist()
 

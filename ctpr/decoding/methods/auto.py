@@ -16,7 +16,7 @@ from ctpr.decoding.methods.greedy import BreadthFirst, Feedback
 from ctpr.decoding.methods.prediction.decoder import conclude
 from ctpr.decoding.methods.routing import needs_more_cancelling
 from ctpr.decoding.methods.separate import separate
-from ctpr.decoding.methods.soft import Soft
+from ctpr.decoding.methods.soft.decoder import Soft
 from ctpr.decoding.methods.solve import solve
 from ctpr.decoding.search import Search
 

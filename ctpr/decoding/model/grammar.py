@@ -19,7 +19,7 @@ import numpy as np
 from ctpr._util import lazy
 from ctpr.arrays import frozen
 from ctpr.encoding.fillers import FillerTable
-from ctpr.encoding.pairs import Pairs
+from ctpr.encoding.pairs import PairCounts
 from ctpr.interfaces import Array
 
 TINY = 1e-15
@@ -40,10 +40,10 @@ class Grammar:
     A novel class has every label with those marks, and stands for the symbols never counted.
     """
 
-    def __init__(self, table: FillerTable, pairs: Pairs | None) -> None:
+    def __init__(self, table: FillerTable, pairs: PairCounts | None) -> None:
         numbers, counts = table.seen
         numbers, counts = numbers[counts > 0], counts[counts > 0]
-        pairs = pairs or Pairs()
+        pairs = pairs or PairCounts()
         # What has no class of its own, such as a letter of a spelling, goes by its marks.
         names: list[Hashable] = [
             pairs.classes.get((label, marks), marks)
@@ -135,7 +135,7 @@ def _novel_within(table: FillerTable, uncounted: Array) -> Array:
 
 
 def _tabulate(
-    pairs: Pairs, index: dict[Hashable, int], mark_count: int, size: int
+    pairs: PairCounts, index: dict[Hashable, int], mark_count: int, size: int
 ) -> tuple[Array, Array]:
     """The counts of pairs (b, c, c), and of roots (c,)."""
     opened, roots = np.zeros((mark_count, size, size)), np.zeros(size)

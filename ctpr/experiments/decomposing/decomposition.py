@@ -36,7 +36,7 @@ from ctpr.experiments.decomposing.embeddings import (
     usable_rows,
 )
 from ctpr.experiments.decomposing.model import FILLERS, ROLES, Model, Subset
-from ctpr.experiments.decomposing.samples import Numbered
+from ctpr.experiments.decomposing.samples import BoundValues
 from ctpr.interfaces import Array
 from ctpr.io.atomic import staged
 from ctpr.io.display import printable
@@ -252,10 +252,10 @@ class Decomposition:
             {name: i for i, name in enumerate(each)} for each in (self._role_names, self._labels)
         ]
 
-    def _bindings(self, values: Iterable[Any]) -> Numbered:
-        return Numbered.of(self._scheme, list(iterate(self._scheme.structure, values)))
+    def _bindings(self, values: Iterable[Any]) -> BoundValues:
+        return BoundValues.of(self._scheme, list(iterate(self._scheme.structure, values)))
 
-    def _unknown(self, bindings: Numbered) -> Counter[tuple[int, str, str]]:
+    def _unknown(self, bindings: BoundValues) -> Counter[tuple[int, str, str]]:
         """The (value's index, role name, label) of each binding that lacks a vector."""
         roles = (bindings.role_names[role] for role in bindings.roles)
         labels = (bindings.labels[filler] for filler in bindings.fillers)
@@ -265,7 +265,7 @@ class Decomposition:
             if role not in self._numbers[0] or label not in self._numbers[1]
         )
 
-    def _bound(self, bindings: Numbered, bias: Array | float = 0.0) -> Array:
+    def _bound(self, bindings: BoundValues, bias: Array | float = 0.0) -> Array:
         """What each value's bindings add to a vector, in the network's units."""
         weights = self._weights
         roles = weights.roles[_rows(bindings.role_names, self._numbers[0], "role")]
@@ -332,7 +332,7 @@ def decompose(
     array = checked_embeddings(embeddings, len(values), name)
     dims = tuning.checked_dims(role_dim, filler_dim, math.prod(array.shape[1:]))
     kept, groups, left_out = usable_rows(scheme, values, [array], Selection())
-    bindings = Numbered.of(scheme, [values[index] for index in kept])
+    bindings = BoundValues.of(scheme, [values[index] for index in kept])
     targets = Targets.of(rows_of(array, kept))
     given, rng = pretrained(scheme, vectors, bindings), np.random.default_rng(seed)
     if withhold:
@@ -360,7 +360,7 @@ def decompose(
 
 def _weights(
     model: Model,
-    bindings: Numbered,
+    bindings: BoundValues,
     targets: Targets,
     fitted: Array,
     labels: Sequence[str],

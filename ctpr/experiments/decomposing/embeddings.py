@@ -19,7 +19,7 @@ from ctpr.encoding.arguments import label_of
 from ctpr.encoding.fitting import vectors_of
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import InputError, TensorError, VocabularyError, quoted
-from ctpr.experiments.decomposing.samples import Numbered, select
+from ctpr.experiments.decomposing.samples import BoundValues, select
 from ctpr.interfaces import Array
 from ctpr.io.word_vectors import checked_vector
 from ctpr.jobs.selection import Selection
@@ -126,7 +126,7 @@ def usable_rows(
 ) -> tuple[Array, Array, list[int]]:
     """What `select` gives, without the rows that are loud in any layer; and those rows' indices."""
     kept, groups = select(values, scheme.structure, selection)
-    bindings = Numbered.of(scheme, [values[index] for index in kept])
+    bindings = BoundValues.of(scheme, [values[index] for index in kept])
     is_loud = loud_rows((rows_of(layer, kept) for layer in layers), bindings, groups)
     if left_out := kept[is_loud].tolist():
         logging.getLogger("ctpr").warning(
@@ -139,7 +139,7 @@ def usable_rows(
     return kept, groups, left_out
 
 
-def loud_rows(layers: Iterable[Array], bindings: Numbered, groups: Array) -> Array:
+def loud_rows(layers: Iterable[Array], bindings: BoundValues, groups: Array) -> Array:
     """Whether each row, in any layer, is louder than its value's size and labels account for."""
     firsts = np.unique(groups, return_index=True)[1]  # copies of a value have one vote
     shares = bindings.sizes / max(np.median(bindings.sizes[firsts]), 1)
@@ -171,7 +171,7 @@ def _distances(layer: Array, firsts: Array, shares: Array) -> Array:
     return distances
 
 
-def _has_loud_label(bindings: Numbered, firsts: Array, is_far: Array) -> Array:
+def _has_loud_label(bindings: BoundValues, firsts: Array, is_far: Array) -> Array:
     """Whether each value has a label whose values are mostly far, as a long filler makes them."""
     places = bindings.owners, bindings.fillers
     shape = len(is_far), len(bindings.labels)
@@ -182,7 +182,7 @@ def _has_loud_label(bindings: Numbered, firsts: Array, is_far: Array) -> Array:
     return np.asarray(has @ ((2 * far > uses) & (luck < _CHANCE)))
 
 
-def pretrained(scheme: Scheme, vectors: Any, bindings: Numbered) -> dict[str, Array]:
+def pretrained(scheme: Scheme, vectors: Any, bindings: BoundValues) -> dict[str, Array]:
     """The vectors of the values' labels, and of any others that a mapping has.
 
     They keep their lengths and angles but for one scale, and are turned to their principal axes,

@@ -16,7 +16,7 @@ import attrs
 import numpy as np
 from scipy import linalg, sparse
 
-from ctpr.experiments.decomposing.samples import Numbered
+from ctpr.experiments.decomposing.samples import BoundValues
 from ctpr.interfaces import Array
 
 ROLES, FILLERS = 0, 1
@@ -41,7 +41,7 @@ class Features(NamedTuple):
 
 
 class _Chunk:
-    def __init__(self, bindings: Numbered, rows: Array) -> None:
+    def __init__(self, bindings: BoundValues, rows: Array) -> None:
         self.rows, self._sides = rows, []
         numbers, names = (bindings.roles, bindings.fillers), (bindings.role_names, bindings.labels)
         for side in (ROLES, FILLERS):
@@ -61,7 +61,7 @@ class _Chunk:
 class Subset:
     """Some of the values, in chunks, so that memory does not grow with their number."""
 
-    def __init__(self, bindings: Numbered, rows: Array) -> None:
+    def __init__(self, bindings: BoundValues, rows: Array) -> None:
         self.rows, self._bindings = rows, bindings
         costs = np.cumsum(np.maximum(bindings.sizes[rows], _LEAST_SIZE)) // _CHUNK_SYMBOLS
         parts = np.split(rows, np.flatnonzero(np.diff(costs)) + 1)

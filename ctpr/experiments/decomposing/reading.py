@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError
-from ctpr.experiments.decomposing.samples import Numbered
+from ctpr.experiments.decomposing.samples import BoundValues
 from ctpr.interfaces import Array
 from ctpr.structure import AddressedStructure, Position, Symbol
 
@@ -24,7 +24,7 @@ def reader(mapping: Array, noise: Array) -> Array:
     return (mapping - (mapping @ axes.T * (lengths**2 / (lengths**2 + floor))) @ axes) / floor
 
 
-def slots_of(bindings: Numbered) -> tuple[Array, Array]:
+def slots_of(bindings: BoundValues) -> tuple[Array, Array]:
     """A slot for each time that a role occurs in one value: its role, and how often it is used."""
     count = len(bindings.role_names)
     codes, times = np.unique(bindings.owners * count + bindings.roles, return_counts=True)

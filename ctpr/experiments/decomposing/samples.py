@@ -17,7 +17,7 @@ _HELD_OUT = 0.1  # of the distinct values to score, and as many again to tune on
 _FEWEST_DISTINCT = 20  # so that each held-out set has two
 
 
-class Numbered(NamedTuple):
+class BoundValues(NamedTuple):
     """The symbols of some values, end to end, each as the number of a filler and of a role."""
 
     labels: Sequence[str]
@@ -28,7 +28,7 @@ class Numbered(NamedTuple):
     """How many symbols each value has."""
 
     @classmethod
-    def of(cls, scheme: Scheme, values: Sequence[Any]) -> "Numbered":
+    def of(cls, scheme: Scheme, values: Sequence[Any]) -> "BoundValues":
         """Labels and role names are numbered as they are met."""
         labels: dict[str, int] = {}
         names: dict[str, int] = {}
@@ -46,7 +46,7 @@ class Numbered(NamedTuple):
         """The index of each symbol's value."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
-    def take(self, values: Array) -> "Numbered":
+    def take(self, values: Array) -> "BoundValues":
         sizes = self.sizes[values]
         shifts = np.cumsum(self.sizes)[values] - np.cumsum(sizes)
         symbols = np.repeat(shifts, sizes) + np.arange(sizes.sum())
@@ -57,11 +57,11 @@ class Numbered(NamedTuple):
         ones, shape = np.ones(len(self.roles), np.float32), (len(self.role_names), len(self.labels))
         return sparse.csr_array((ones, (self.roles, self.fillers)), shape=shape)
 
-    def as_table(self) -> "Numbered":
+    def as_table(self) -> "BoundValues":
         """With each filler-role pair as a filler of its own, and one role."""
         codes = self.roles * len(self.labels) + self.fillers
         pairs, numbers = np.unique(codes, return_inverse=True)
-        return Numbered(list(map(str, pairs)), [""], numbers, np.zeros_like(numbers), self.sizes)
+        return BoundValues(list(map(str, pairs)), [""], numbers, np.zeros_like(numbers), self.sizes)
 
 
 class Split(NamedTuple):
@@ -106,7 +106,7 @@ def split(groups: Array, rng: np.random.Generator) -> Split:
 
 
 def split_withholding(
-    bindings: Numbered, groups: Array, share: float, rng: np.random.Generator
+    bindings: BoundValues, groups: Array, share: float, rng: np.random.Generator
 ) -> tuple[Split, Array, frozenset[tuple[str, str]]]:
     """A split that lacks a share of the pairs, the values that have one, and those pairs."""
     pairs, owners = bindings.as_table().fillers, bindings.owners

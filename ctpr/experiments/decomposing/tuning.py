@@ -12,7 +12,7 @@ from ctpr import limits
 from ctpr.blas import one_thread
 from ctpr.encoding.pipeline import checked_dim
 from ctpr.experiments.decomposing.model import FILLERS, ROLES, Features, Model, Subset
-from ctpr.experiments.decomposing.samples import Numbered, Split
+from ctpr.experiments.decomposing.samples import BoundValues, Split
 from ctpr.interfaces import Array
 
 _MOST_WEIGHTS = 2**25  # of the mapping, so that a fit stays well within two gigabytes
@@ -36,7 +36,7 @@ def checked_dims(role_dim: Any, filler_dim: Any, width: int) -> tuple[int | None
 
 
 def fit(
-    bindings: Numbered,
+    bindings: BoundValues,
     targets: Array,
     split: Split,
     rng: np.random.Generator,
@@ -69,7 +69,7 @@ def fit(
     return refitted(tuner.best, bindings, targets, split.fitted)
 
 
-def refitted(model: Model, bindings: Numbered, targets: Array, rows: Array) -> Model:
+def refitted(model: Model, bindings: BoundValues, targets: Array, rows: Array) -> Model:
     """With the same settings, on these values."""
     sample = Subset(bindings, rows)
     with one_thread:
@@ -78,7 +78,7 @@ def refitted(model: Model, bindings: Numbered, targets: Array, rows: Array) -> M
     return model
 
 
-def r2(model: Model, bindings: Numbered, targets: Array, split: Split) -> float:
+def r2(model: Model, bindings: BoundValues, targets: Array, split: Split) -> float:
     """One minus the test set's squared error, over that of the fitted values' mean vector."""
     sample = Subset(bindings, split.test)
     is_fitted = np.isin(np.arange(len(targets)), split.fitted)
@@ -88,7 +88,7 @@ def r2(model: Model, bindings: Numbered, targets: Array, split: Split) -> float:
         return float(1 - model.error(sample, targets) / spread) if spread else 0.0
 
 
-def _filler_features(bindings: Numbered, vectors: Mapping[str, Array]) -> Features:
+def _filler_features(bindings: BoundValues, vectors: Mapping[str, Array]) -> Features:
     has_vector = np.array([label in vectors for label in bindings.labels])
     shared = np.ones((len(has_vector), 1), np.float32)
     if vectors:
@@ -102,7 +102,7 @@ class _Tuner:
 
     def __init__(
         self,
-        bindings: Numbered,
+        bindings: BoundValues,
         targets: Array,
         split: Split,
         rng: np.random.Generator,

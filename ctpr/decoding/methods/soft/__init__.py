@@ -1,5 +1,1 @@
 """The soft decoder. decoder.py opens with its idea."""
-
-from ctpr.decoding.methods.soft.decoder import Soft
-
-__all__ = ["Soft"]

@@ -1,4 +1,4 @@
-"""One round of soft decoding: unbind, weigh, pass messages, and grow. docs/decoding.md has more.
+"""One round of soft decoding: unbind, weigh, pass messages, and grow.
 
 Shapes: k positions, c classes, d numbers in a filler, n columns in the tensor.
 """
@@ -33,7 +33,7 @@ _PLAUSIBLE = 0.25  # the chance at which its successors are tried at once, or al
 _MOST_ECHO = 0.6  # taking out more makes a doubtful position's mean swing wildly
 
 
-class Beliefs(NamedTuple):
+class PositionBeliefs(NamedTuple):
     """A row for each candidate position. The first four columns are as in a `PositionTree`."""
 
     positions: Array
@@ -50,22 +50,22 @@ class Beliefs(NamedTuple):
     """(k,): the rare symbol that last suited it best, or NO_FIND."""
 
 
-def root_alone(grammar: Grammar, length: int) -> Beliefs:
+def root_alone(grammar: Grammar, length: int) -> PositionBeliefs:
     """The beliefs before anything is known."""
     zero = np.zeros(1, np.intp)
     mean, variance = np.zeros((1, length), np.float32), np.full(1, 1 / length, np.float32)
     prior = grammar.root[None]
-    return Beliefs(zero + ROOT, zero, zero, zero, mean, variance, prior, zero + NO_FIND)
+    return PositionBeliefs(zero + ROOT, zero, zero, zero, mean, variance, prior, zero + NO_FIND)
 
 
-def _merged(old: Beliefs, kept: Array, new: Sequence[Beliefs]) -> Beliefs:
+def _merged(old: PositionBeliefs, kept: Array, new: Sequence[PositionBeliefs]) -> PositionBeliefs:
     """The kept old rows and all the new, level by level. Openers count through them in turn."""
-    whole = Beliefs(*map(np.concatenate, zip(old, *new, strict=True)))
+    whole = PositionBeliefs(*map(np.concatenate, zip(old, *new, strict=True)))
     rows = np.concatenate([np.flatnonzero(kept), np.arange(len(kept), len(whole.positions))])
     rows = rows[np.argsort(whole.depths[rows], kind="stable")]
     renumbered = np.zeros(len(whole.positions), np.intp)
     renumbered[rows] = np.arange(len(rows))
-    picked = Beliefs(*(column[rows] for column in whole))
+    picked = PositionBeliefs(*(column[rows] for column in whole))
     return picked._replace(openers=renumbered[picked.openers])
 
 
@@ -133,7 +133,9 @@ class _Weighed(NamedTuple):
 class Round:
     """Making one unbinds, weighs and passes messages. `next_beliefs` is the last step."""
 
-    def __init__(self, search: Search, tensor: Array, beliefs: Beliefs, tactics: Tactics) -> None:
+    def __init__(
+        self, search: Search, tensor: Array, beliefs: PositionBeliefs, tactics: Tactics
+    ) -> None:
         """`tensor` is the search's, at a scale of 1."""
         book, grammar = search.codebook, search.lexicon.grammar
         self._search, self._grammar = search, grammar
@@ -171,7 +173,7 @@ class Round:
         self.work += evidence.work + len(unbound) * each
         return _Weighed(unbound, noise, evidence, evidence.log_scale - empty)
 
-    def next_beliefs(self, explore: bool, most: int) -> Beliefs:
+    def next_beliefs(self, explore: bool, most: int) -> PositionBeliefs:
         """Updated, without the unlikely positions, and with the likely successors.
 
         To `explore` is to look past stop marks too.
@@ -211,12 +213,12 @@ class Round:
         leads &= exists < _PLAUSIBLE / 2
         return leads, np.where(leads[:, None], _PLAUSIBLE / 2 * alone / total, self._posterior)
 
-    def _newcomers(self, belief: Array, admitted: Array, room: int) -> list[Beliefs]:
+    def _newcomers(self, belief: Array, admitted: Array, room: int) -> list[PositionBeliefs]:
         """The admitted successors, and a few levels under them, each judged by its own reading."""
         book, grammar = self._search.codebook, self._grammar
         frontier, depths = Frontier(book.positions, self._tree.positions), self._tree.depths
         first, step, bits = 0, self._tactics.step, 1 << np.arange(admitted.shape[1])
-        levels: list[Beliefs] = []
+        levels: list[PositionBeliefs] = []
         for _ in range(3 + depths[-1] // 8):  # a deep value would take too many rounds otherwise
             frontier.follow(admitted @ bits * (np.cumsum(admitted.sum(axis=1)) <= room))
             if not frontier:
@@ -231,7 +233,7 @@ class Round:
             mean, variance = _to_cancel(weighed, belief)
             variance = step * variance + (1 - step) * prior.sum(axis=1) / mean.shape[1]
             columns = step * mean, variance, prior, weighed.evidence.finds
-            levels.append(Beliefs(positions, openers, frontier.bits, depths, *columns))
+            levels.append(PositionBeliefs(positions, openers, frontier.bits, depths, *columns))
             admitted = belief @ grammar.has_mark.T > _PLAUSIBLE
         return levels
 
