@@ -142,7 +142,7 @@ def fingerprints(scheme: Scheme, by_identity: bool = False) -> dict[str, str]:
 def same(first: Scheme, second: Scheme) -> bool:
     """Whether two schemes have the same components, settings and vocabulary."""
     same_state = fingerprints(first, by_identity=True) == fingerprints(second, by_identity=True)
-    # PairCounts only help decoding, so a codec from before they were counted equals one with them.
+    # Pairs only help decoding, so a codec from before they were counted equals one with them.
     no_pairs = {"pairs": None}
     return same_state and _described(first) | no_pairs == _described(second) | no_pairs
 

@@ -48,7 +48,7 @@ _ALIKE = 0.8  # as difflib measures it; "lines" and "links" are just this alike,
 
 
 def misspelt(kind: str, component: Any) -> Iterator[tuple[str, str]]:
-    """PairCounts of a member, and the declared one that it was most likely meant to be.
+    """Pairs of a member, and the declared one that it was most likely meant to be.
 
     A component may have members of its own. So one counts only if it could stand in for the
     declared one, which is not beside it, and if the source of its classes never reads it.
