@@ -260,7 +260,7 @@ def _vocabulary(data: Any, scheme: Scheme) -> Vocabulary:
         if not (whole and 0 <= bits < combinations and 0 <= count < 2**63):
             raise ValueError(f"the marks or count of {quoted(label)} are out of range")
     counts = dict(zip(symbols, tallies, strict=True))
-    if not counts and not scheme.open_vocabulary:
+    if not (counts or scheme.open_vocabulary or data.get("is_pickle")):  # of a codec being fitted
         raise ValueError("the vocabulary is empty")
     labels, length = _typed(data["vectors"]["labels"], list), scheme.vector_dims[0]
     limits.check("the size of the vectors", len(labels) * length, limits.MAX_TABLE_NUMBERS)

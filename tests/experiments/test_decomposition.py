@@ -322,7 +322,7 @@ def test_misuse_of_a_fit_is_explained(found):
         found.edit(STATES(FRESH)[1:], FRESH, FRESH)
     with pytest.raises(CtprError, match="has 3 numbers, and the fit's have 48"):
         found.read(np.zeros((2, 3)))
-    with pytest.raises(CtprError, match="put a single sequence in one"):
+    with pytest.raises(CtprError, match="a sequence must be a list"):
         found.predict(FRESH[0])
 
 
