@@ -15,6 +15,7 @@ from ctpr.decoding.search import Tables
 from ctpr.encoding import codec_file
 from ctpr.encoding.arguments import checked_position, iterate, label_of
 from ctpr.encoding.codebook import Codebook, Codebooks
+from ctpr.encoding.explaining import Explanation, explain
 from ctpr.encoding.fitting import Census, learn, with_vectors
 from ctpr.encoding.pipeline import checked_dim
 from ctpr.encoding.scheme import COMPONENT_KINDS, Scheme
@@ -238,6 +239,19 @@ class Codec:
         """
         count = checked_dim("count", count)
         return alternatives(self._tables, tensor, count, words)
+
+    def explain(self, value: Any, weights: Any) -> Explanation:
+        """What each part of a value adds to the dot product of its tensor with some weights.
+
+        Args:
+            value: As for `encode`, whose errors it raises.
+            weights: A linear model's weights or another tensor, of the codec's shape or flat.
+
+        Returns:
+            The shares of its `bindings`, and of its `nodes`. Each sums to the dot product.
+        """
+        check_finite(array := as_tensor(weights, self.shape), "the weights")
+        return explain(self.codebook(), value, array.astype(np.float32))
 
     def role(self, position: Position) -> Array:
         """The role vector of a position, or of its text. Raises `StructureError` for a bad one."""

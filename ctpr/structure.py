@@ -134,6 +134,12 @@ class Structure(ABC):
         """A copy of the value without the part at the position."""
         raise StructureError(f"a {self.name} has no subtrees to remove")
 
+    # For `Codec.explain`.
+
+    def shares(self, value: Any, of_positions: Mapping[Position, float]) -> dict[Any, float]:
+        """Each node's share of a sum, given those of its positions. By default, the same."""
+        return dict(of_positions)
+
     # For `ctpr show`, and for results in a notebook.
 
     def outline(self, value: Any) -> Iterator[tuple[int, str]]:
@@ -219,6 +225,9 @@ class Structure(ABC):
         """Each word, and the word that is its head or None."""
         raise StructureError(f"a {self.name} has no heads")
 
+    view_of: "Structure"
+    """Only in a view, which `adapt` gives to bind part of a value: the original."""
+
     @property
     def whole(self) -> "Structure":
         """The structure that is saved. A view, which binds only part of a value, has another."""
@@ -226,11 +235,11 @@ class Structure(ABC):
 
     # For saved codecs.
 
-    def of_version_1(self, labels: Sequence[str]) -> "Structure":
-        """A variant that reads this vocabulary as format version 1 meant it, if that differs.
+    version_1_labels: bool
+    """Only in the variant that `of_version_1` gives, so that it is saved as one."""
 
-        The variant has the attribute `version_1_labels`, so that it is saved as one.
-        """
+    def of_version_1(self, labels: Sequence[str]) -> "Structure":
+        """A variant that reads this vocabulary as format version 1 meant it, if that differs."""
         return self
 
 

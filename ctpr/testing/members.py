@@ -10,17 +10,9 @@ from typing import Any
 from ctpr import interfaces
 from ctpr.structure import AddressedStructure, Structure
 
-
-class _Variant:
-    """What marks a structure that `adapt` or `of_version_1` gave."""
-
-    view_of: Structure
-    version_1_labels: bool
-
-
 _DECLARATIONS: dict[str, tuple[type, ...]] = {
-    "structure": (Structure, _Variant),
-    "addressed structure": (AddressedStructure, _Variant),
+    "structure": (Structure,),
+    "addressed structure": (AddressedStructure,),
     "format": (interfaces.Format, interfaces.FormatOptions),
     "labeler": (interfaces.Labeler, interfaces.ContextLabeler, interfaces.LabelerOptions),
     "hasher": (interfaces.Hasher,),

@@ -25,7 +25,7 @@ _EDGE, _KEY = 2, 3  # the lengths of their positions
 # networkx numbers parallel edges from 0, and leaves gaps where some are removed. A number past
 # this, such as a year, is the user's own.
 _SERIAL_KEYS = 1000
-_GRAPHML_ID = re.compile(r"(n[0-9]+::)*e[0-9]+")  # as igraph and yEd number edges
+GRAPHML_ID = re.compile(r"(n[0-9]+::)*e[0-9]+")  # as igraph and yEd number edges
 
 
 class _Part(NamedTuple):
@@ -147,7 +147,7 @@ class Graphs(Structure):
         copy = _within_limit(value).copy()
         keyed = copy.edges(keys=True, data=True) if copy.is_multigraph() else ()
         for source, target, key, data in keyed:
-            if not _is_serial(canonical(key), copy.number_of_edges(source, target)):
+            if not is_serial(canonical(key), copy.number_of_edges(source, target)):
                 data[EDGE_KEY] = key
         for *_, data in [*copy.nodes(data=True), *copy.edges(data=True)]:
             data.update({key: canonical(item) for key, item in data.items()})
@@ -164,6 +164,16 @@ class Graphs(Structure):
         yield from (owner for owner, _ in owners[1:])
         for owner, data in owners:
             yield from ((owner, to_text(key), to_text(item)) for key, item in data.items())
+
+    def shares(self, value: Any, of_positions: Mapping[Any, float]) -> dict[Any, float]:
+        """An edge's share goes to the node that lists it, and the graph's own to all alike."""
+        nodes = list(value) or [None]
+        shares = dict.fromkeys(nodes, 0.0)
+        for position, share in of_positions.items():
+            owners = [nodes[position[0]]] if position and position[0] >= 0 else nodes
+            for node in owners:
+                shares[node] += share / len(owners)
+        return shares
 
     def measures(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
         return smatch_scores(pairs)
@@ -201,9 +211,9 @@ def _described(graph: Any) -> Any:
     return _kind(graph), _labels(graph.graph.items()), nodes, edges
 
 
-def _is_serial(key: Any, parallel: int) -> bool:
+def is_serial(key: Any, parallel: int) -> bool:
     if isinstance(key, str):
-        return bool(_GRAPHML_ID.fullmatch(key))
+        return bool(GRAPHML_ID.fullmatch(key))
     return type(key) is int and 0 <= key < _SERIAL_KEYS + parallel
 
 
