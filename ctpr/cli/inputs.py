@@ -20,7 +20,7 @@ from ctpr.encoding.fitting import learn
 from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError, InputError
 from ctpr.interfaces import Decoder
-from ctpr.io.sources import Source, list_sources
+from ctpr.io.sources import Source, is_table, list_sources
 from ctpr.io.text import STANDARD_STREAM, open_bytes
 from ctpr.jobs.corpus import Corpus, items, survey
 from ctpr.jobs.findings import Omissions
@@ -59,10 +59,15 @@ def _rereadable(source: Source, stack: ExitStack) -> Source:
 def format_by_suffix(path: Path, usual: Iterable[str | None]) -> str | None:
     """The format that a file's suffix names, if any, with the settings of the first such usual."""
     try:
-        name = list_sources(path).sources[0].format.name
+        source = list_sources(path).sources[0]
     except InputError:
         return None
-    return next((each for each in usual if each and each.partition(":")[0] == name), name)
+    name, known = source.format.name, [each for each in usual if each]
+    if is_table(source.path) and all(
+        resolve("format", each).structure != source.format.structure for each in known
+    ):
+        return None
+    return next((each for each in known if each.partition(":")[0] == name), name)
 
 
 def files_read(sources: Sequence[Source]) -> list[Path]:

@@ -13,7 +13,7 @@ from ctpr.errors import CtprError
 from ctpr.interfaces import Format, FormatOptions
 from ctpr.io import files
 from ctpr.io.display import printable
-from ctpr.io.sources import formats_for
+from ctpr.io.sources import formats_for, is_table
 from ctpr.io.text import STANDARD_STREAM
 from ctpr.jobs.substitutes import Substitutes
 from ctpr.plugin.registry import installed, resolve
@@ -31,11 +31,15 @@ def choose_format(store: Store, name: str | None, target: Path) -> Format:
     """The one asked for, by name or by suffix; else the input's; else the structure's."""
     if name:
         return resolve("format", name)
-    by_suffix = formats_for(target)
+    structure = store.codec.structure
+    by_suffix = [
+        each
+        for each in formats_for(target)
+        if not is_table(target) or each.structure == structure.name
+    ]
     stored = (store.format or "").partition(":")[0]
     # .json names no one format, since node-link graphs are saved so too.
     if len(by_suffix) == 1 and by_suffix[0].name != stored:
-        structure = store.codec.structure
         if not stored or by_suffix[0].structure == resolve("format", stored).structure:
             return by_suffix[0]
         tell(

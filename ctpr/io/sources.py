@@ -17,6 +17,7 @@ _Reader: TypeAlias = Callable[[TextIO], Iterator[Record | InputError]]
 
 _PAPERWORK = {"readme", "license", "licence", "copying", "changelog", "thumbs", "desktop"}
 _PAPERWORK_SUFFIXES = {"", ".md", ".txt", ".rst", ".db", ".ini"}
+_TABLE_SUFFIXES = {".csv", ".tsv"}
 
 
 @attrs.frozen
@@ -56,6 +57,11 @@ class Listing:
 def formats_for(path: Path) -> list[Format]:
     suffix = format_suffix(path)
     return [format for format in installed().components("format") if suffix in format.suffixes]
+
+
+def is_table(path: Path) -> bool:
+    """A table may hold anything, so its suffix names a format only if nothing else does."""
+    return format_suffix(path) in _TABLE_SUFFIXES
 
 
 def _ask_for_format(cause: str, path: Path, choices: Iterable[Format] = ()) -> InputError:
@@ -112,7 +118,8 @@ def _files_under(folder: Path) -> list[Path]:
 
 def _pick(folder: Path, files: list[Path], format: Format | None) -> list[Path]:
     if format is None:
-        found = {each.name: each for file in files for each in formats_for(file)}
+        telling = [file for file in files if formats_for(file) and not is_table(file)] or files
+        found = {each.name: each for file in telling for each in formats_for(file)}
         if len(found) != 1:
             cause = "it has files of several formats" if found else "no file in it names a format"
             raise _ask_for_format(cause, folder, found.values())
