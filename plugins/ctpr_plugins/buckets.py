@@ -3,8 +3,10 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 
+@lru_cache(4096)  # a decoder asks again in each round
 def bucket_of(label: str, buckets: int) -> int:
     """The same in every process, as Python's `hash` would not be."""
     digest = hashlib.sha256(label.encode("utf-8", "surrogatepass")).digest()

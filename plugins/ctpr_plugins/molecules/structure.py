@@ -4,7 +4,7 @@ Stereo is a handedness in ctpr's own order of atoms, not a CIP code, and every h
 So a tensor gives its molecule whatever a later RDKit makes of priorities or aromaticity.
 """
 
-import ast
+import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -40,55 +40,47 @@ _INDEX = "ctpr index"  # an atom's, in the molecule that the user gave
 
 
 @cache
-def _atom_label(
-    symbol: str,
-    isotope: int,
-    hydrogens: int,
-    charge: int,
-    radicals: int,
-    aromatic: bool,
-    ring: bool,
-) -> str:
+def _atom_label(*atom: int) -> str:
+    element, isotope, hydrogens, charge, radicals, is_aromatic, is_in_ring = atom
+    symbol = chem().Atom(element).GetSymbol()
     parts = [
-        isotope or "",
-        symbol.lower() if aromatic else symbol,
-        f"H{hydrogens}" * bool(hydrogens),
+        str(isotope or ""),
+        symbol.lower() if is_aromatic else symbol,
+        f"H{hydrogens}" if hydrogens else "",
+        f"{charge:+}" if charge else "",
+        f"^{radicals}" if radicals else "",
+        ";R" if is_in_ring else "",
     ]
-    parts += [f"{charge:+}" * bool(charge), f"^{radicals}" * bool(radicals), ";R" * ring]
-    return f"[{''.join(map(str, parts))}]"
+    return f"[{''.join(parts)}]"
+
+
+@cache
+def _link(bond_type: Any) -> str:
+    if bond_type.name not in _LINKS:
+        raise StructureError(f"a bond of the type {bond_type.name} cannot be stored")
+    return _LINKS[bond_type.name]
 
 
 def _atoms(molecule: Any) -> list[Any]:
-    return list(
-        map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms()))
-    )  # quicker than GetAtoms
+    """Several times as fast as `GetAtoms`."""
+    return list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
 
 
-def _bonds(molecule: Any) -> list[Any]:
-    return list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
+def _normal(value: Any) -> Any:
+    """A copy with few hydrogen atoms, whose rings and aromaticity are perceived afresh."""
+    with reasons("this is no sound molecule"):
+        return chem().RemoveHs(as_molecule(value))
 
 
-def _normal(value: Any, indexed: bool = False) -> Any:
-    """The molecule as its SMILES would give it, with no atom maps and few hydrogen atoms."""
-    molecule = chem().Mol(as_molecule(value))
-    atoms = _atoms(molecule)
+def _as_written(molecule: Any) -> Any:
+    """The molecule that its SMILES gives, with no atom maps, and no stereo that means nothing."""
+    if not (atoms := _atoms(molecule)):
+        return molecule
     for atom in atoms:
         atom.SetAtomMapNum(0)
-        if indexed:
-            atom.SetIntProp(_INDEX, atom.GetIdx())
-    with reasons("this is no sound molecule"):
-        molecule = chem().RemoveHs(molecule)  # which also perceives rings and aromaticity afresh
-        bonds = _bonds(molecule)
-        if odd := [b.GetStereo().name for b in bonds if "ATROP" in b.GetStereo().name]:
-            raise StructureError(f"the stereo {odd[0]} cannot be stored")
-        if not any(a.GetChiralTag() for a in atoms) and not any(b.GetStereo() for b in bonds):
-            return molecule
-        # Only this is sure to clear the stereo that means nothing.
-        clean = from_smiles(chem().MolToSmiles(molecule), keep_hydrogens=True)
-    order = ast.literal_eval(molecule.GetProp("_smilesAtomOutputOrder")) if indexed else []
-    for atom, index in zip(_atoms(clean), order, strict=False):
-        atom.SetIntProp(_INDEX, molecule.GetAtomWithIdx(index).GetIntProp(_INDEX))
-    return clean
+    clean = from_smiles(chem().MolToSmiles(molecule), keep_hydrogens=True)
+    order = json.loads(molecule.GetProp("_smilesAtomOutputOrder"))
+    return chem().RenumberAtoms(clean, sorted(range(len(order)), key=order.__getitem__))
 
 
 def _others(atom: Any, *first: int, but: int = -1) -> tuple[int, ...]:
@@ -98,31 +90,45 @@ def _others(atom: Any, *first: int, but: int = -1) -> tuple[int, ...]:
 
 
 def _labelled(molecule: Any) -> Labelled:
-    labels, edges, twists = [], [], []
+    if molecule.HasQuery() and not _has_only_dummies(molecule):
+        raise StructureError("a query atom or bond cannot be stored")
+    labels, edges, centres = [], [], list[tuple[int, ...]]()
     for index, atom in enumerate(_atoms(molecule)):
-        if atom.HasQuery() and atom.GetSmarts() != "*":
-            raise StructureError(f"the query atom {quoted(atom.GetSmarts())} cannot be stored")
-        counts = atom.GetIsotope(), atom.GetTotalNumHs(), atom.GetFormalCharge()
-        flags = atom.GetNumRadicalElectrons(), atom.GetIsAromatic(), atom.IsInRing()
-        symbol = atom.GetSymbol() if atom.GetAtomicNum() else "*"
-        labels.append(_atom_label(symbol, *counts, *flags))
-        if tag := atom.GetChiralTag():
-            if tag.name not in _ODD_CENTRES:
-                raise StructureError(f"the stereo {tag.name} cannot be stored")
-            twists.append(Twist((index,), (_others(atom),), _ODD_CENTRES[tag.name]))
-    for bond in _bonds(molecule):
-        begin, end, kind = bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), bond.GetBondType().name
-        if kind not in _LINKS or bond.HasQuery():
-            raise StructureError(f"a bond of the type {kind}, or with a query, cannot be stored")
-        edges.append(Edge(begin, end, _LINKS[kind]))
-        if kind == "DOUBLE" and (stereo := bond.GetStereo().name) in _ODD_BONDS:
-            left, right = bond.GetStereoAtoms()
-            arms = (
-                _others(bond.GetBeginAtom(), left, but=end),
-                _others(bond.GetEndAtom(), right, but=begin),
-            )
-            twists.append(Twist((begin, end), arms, _ODD_BONDS[stereo]))
-    return Labelled(labels, edges, twists)
+        counts = atom.GetAtomicNum(), atom.GetIsotope(), atom.GetTotalNumHs()
+        electrons = atom.GetFormalCharge(), atom.GetNumRadicalElectrons()
+        labels.append(_atom_label(*counts, *electrons, atom.GetIsAromatic(), atom.IsInRing()))
+        if atom.GetChiralTag():
+            centres.append((index,))
+    for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())):
+        ends = bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()
+        edges.append(Edge(*ends, _link(bond.GetBondType())))
+        if stereo := bond.GetStereo():
+            if "ATROP" in stereo.name:
+                raise StructureError(f"the stereo {stereo.name} cannot be stored")
+            centres.append(ends)
+    clean = _as_written(molecule) if centres else molecule
+    return Labelled(labels, edges, [twist for at in centres if (twist := _twist_at(clean, at))])
+
+
+def _has_only_dummies(molecule: Any) -> bool:
+    """Whether its queries are all `*`, which a mol block reads as one, and a SMILES as an atom."""
+    parts = [*molecule.GetAtoms(), *molecule.GetBonds()]
+    return all(part.GetSmarts() == "*" for part in parts if part.HasQuery())
+
+
+def _twist_at(molecule: Any, centre: tuple[int, ...]) -> Twist | None:
+    """The stereo of an atom, or of the bond between two."""
+    if len(centre) == 1:
+        atom = molecule.GetAtomWithIdx(*centre)
+        if (tag := atom.GetChiralTag()) and tag.name not in _ODD_CENTRES:
+            raise StructureError(f"the stereo {tag.name} cannot be stored")
+        return Twist(centre, (_others(atom),), _ODD_CENTRES[tag.name]) if tag else None
+    bond = molecule.GetBondBetweenAtoms(*centre)
+    if (stereo := bond.GetStereo().name) not in _ODD_BONDS:
+        return None
+    (left, right), begin, end = bond.GetStereoAtoms(), bond.GetBeginAtom(), bond.GetEndAtom()
+    arms = _others(begin, left, but=end.GetIdx()), _others(end, right, but=begin.GetIdx())
+    return Twist(centre, arms, _ODD_BONDS[stereo])
 
 
 def _new_atom(label: str) -> Any:
@@ -139,7 +145,7 @@ def _new_atom(label: str) -> Any:
     return atom
 
 
-def _twist(molecule: Any, centre: list[int], is_odd: bool) -> None:
+def _set_twist(molecule: Any, centre: list[int], is_odd: bool) -> None:
     """Set the stereo of an atom or a double bond, whose atoms are in the canonical order."""
     rdkit, atoms = chem(), [molecule.GetAtomWithIdx(index) for index in centre]
     if len(centre) == 1:
@@ -189,12 +195,13 @@ class Molecules(SpeltStructure):
             rdkit.SanitizeMol(molecule)
             for (tag, *centre), hand in placed.items():
                 if tag == "twist" and all(name in number for name in centre):
-                    _twist(molecule, [number[name] for name in centre], hand == "odd")
+                    _set_twist(molecule, [number[name] for name in centre], hand == "odd")
             rdkit.SetDoubleBondNeighborDirections(molecule)
             return from_smiles(rdkit.MolToSmiles(molecule))
 
     def equal(self, first: Any, second: Any) -> bool:
-        return bool(chem().MolToSmiles(_normal(first)) == chem().MolToSmiles(_normal(second)))
+        texts = {chem().MolToSmiles(_as_written(_normal(each))) for each in (first, second)}
+        return len(texts) == 1
 
     def not_stored(self, value: Any) -> dict[str, int]:
         molecule = as_molecule(value)
@@ -209,11 +216,15 @@ class Molecules(SpeltStructure):
 
     def shares(self, value: Any, of_positions: Mapping[Position, float]) -> dict[Any, float]:
         """A hydrogen that is only counted at its neighbour has no share of its own."""
-        molecule = _normal(value, indexed=True)
+        given = chem().Mol(as_molecule(value))
+        for atom in _atoms(given):
+            atom.SetIntProp(_INDEX, atom.GetIdx())
+        molecule = _normal(given)
+        indices = [atom.GetIntProp(_INDEX) for atom in _atoms(molecule)]
         shares = Spelling(_labelled(molecule)).shares(of_positions)
-        indices = (atom.GetIntProp(_INDEX) for atom in _atoms(molecule))
-        every = dict.fromkeys(range(as_molecule(value).GetNumAtoms()), 0.0)
-        return every | dict(zip(indices, shares, strict=True))
+        return dict.fromkeys(range(given.GetNumAtoms()), 0.0) | dict(
+            zip(indices, shares, strict=True)
+        )
 
     def outline(self, value: Any) -> Iterator[tuple[int, str]]:
         yield 0, chem().MolToSmiles(as_molecule(value))

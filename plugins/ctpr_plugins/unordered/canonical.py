@@ -17,8 +17,8 @@ from ctpr.kit import LimitError
 MAX_WORK = 10_000_000
 """Links that may be looked at in the search for one graph's order: a few seconds."""
 
-Links: TypeAlias = Sequence[Mapping[int, int]]
-"""For each node, its neighbours, each with a number for what joins them."""
+Links: TypeAlias = Sequence[Mapping[int, Any]]
+"""For each node, its neighbours, each with what joins them, which can be hashed and sorted."""
 
 
 class Twist(NamedTuple):
@@ -71,13 +71,15 @@ class Partition:
         cells, colour, splits, is_waiting = self.cells, self.colour, list[Any](), set(waiting)
         while waiting and len(cells) < len(colour):
             is_waiting.remove(splitter := waiting.popleft())
-            joins: dict[int, list[int]] = {}
+            joins: dict[int, list[Any]] = {}
             for node in cells[splitter]:
                 self.work += len(self._links[node])
                 for other, link in self._links[node].items():
                     if len(cells[colour[other]]) > 1:
                         joins.setdefault(other, []).append(link)
-            touched: dict[int, dict[tuple[int, ...], set[int]]] = {}
+            if not joins:
+                continue
+            touched: dict[int, dict[tuple[Any, ...], set[int]]] = {}
             for node, links in joins.items():
                 touched.setdefault(colour[node], {}).setdefault(tuple(sorted(links)), set()).add(
                     node
@@ -96,7 +98,7 @@ class Partition:
                 is_waiting.update(new)
         return splits
 
-    def _split(self, start: int, groups: dict[tuple[int, ...], set[int]]) -> list[int]:
+    def _split(self, start: int, groups: dict[tuple[Any, ...], set[int]]) -> list[int]:
         """Part a cell into the nodes in no group, and then the groups. Returns their starts."""
         rest = self.cells[start]
         for group in groups.values():
@@ -109,7 +111,13 @@ class Partition:
             at += len(group)
         return starts
 
-    def doubtful(self) -> set[int]:
+    def target(self, twisted: set[int]) -> set[int]:
+        """The first of the largest cells in which the choice of a node may matter, if any."""
+        starts = sorted({self.colour[node] for node in self._doubtful() | twisted})
+        cell = max((self.cells[start] for start in starts), key=len, default=set())
+        return cell if len(cell) > 1 else set()
+
+    def _doubtful(self) -> set[int]:
         """The nodes that may differ from others of their cell, though refinement cannot tell.
 
         In a forest it can tell. So these are the nodes on or between cycles, not counting nodes
@@ -159,7 +167,7 @@ class _Search:
 
     def least(self, nodes: list[int]) -> _Outcome:
         twists = [twist for node in nodes for twist in self._twists.get(node, ())]
-        twisted = {node for t in twists for arm in (t.centre, *t.arms) for node in arm}
+        twisted = _nodes_in(twists)
         automorphisms: list[dict[int, int]] = []
         best: _Outcome | None = None
         stack: list[tuple[Partition, Iterator[int]]] = []
@@ -167,7 +175,9 @@ class _Search:
         splits: list[Any] = []
         partition: Partition | None = Partition.refined(self._links, nodes, self._colours)
         while partition:
-            if cell := self._target(partition, twisted):
+            cell = partition.target(twisted)
+            self._spend(partition)
+            if cell:
                 stack.append((partition, self._turns(cell, set(path), automorphisms)))
             else:
                 found = self._outcome(partition, twists, splits, path)
@@ -197,14 +207,6 @@ class _Search:
                     partition, path, splits = child, [*path, node], [*splits, made]
         assert best is not None
         return best
-
-    def _target(self, partition: Partition, twisted: set[int]) -> set[int]:
-        """The first of the largest cells in which the choice of a node may matter."""
-        cells, colour = partition.cells, partition.colour
-        starts = {colour[node] for node in partition.doubtful() | twisted}
-        self._spend(partition)
-        start = min(starts, key=lambda each: (-len(cells[each]), each), default=None)
-        return cells[start] if start is not None and len(cells[start]) > 1 else set()
 
     def _turns(
         self, cell: set[int], fixed: set[int], automorphisms: list[dict[int, int]]
@@ -251,10 +253,18 @@ def canonical_order(links: Links, colours: Sequence[Any], twists: Sequence[Twist
     Raises:
         LimitError: The search passes `MAX_WORK`.
     """
+    whole = Partition.refined(links, range(len(links)), colours)
+    if not whole.target(_nodes_in(twists)):  # as for most graphs, which need no search
+        whole.finish()
+        return sorted(whole.colour, key=whole.colour.__getitem__)
     search = _Search(links, colours, twists)
     outcomes = sorted(map(search.least, _components(links)), key=lambda outcome: outcome.graph)
     nodes = [node for each in outcomes for node in sorted(each.place, key=each.place.__getitem__)]
     return sorted(nodes, key=colours.__getitem__)
+
+
+def _nodes_in(twists: Iterable[Twist]) -> set[int]:
+    return {node for twist in twists for part in (twist.centre, *twist.arms) for node in part}
 
 
 def _components(links: Links) -> Iterator[list[int]]:

@@ -16,6 +16,7 @@ be such that it is clear where each ends. A link starts with > or < if it has a 
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import combinations, groupby, product
 from typing import Any, NamedTuple, TypeAlias
 
@@ -28,6 +29,7 @@ AGAIN, LOOP = "again", "@"
 _BUCKETS = 256  # a molecule's dozen labels then seldom share one, and a decoder tries them all
 _LONGEST = 80  # characters of a spelling, past which it is hashed: any atom's stays readable
 _HASH_BYTES = 16
+_NEIGHBOURHOODS = 4096  # whose spellings are kept: most of those in a library of molecules
 _LONG_RUN = 4  # equal links in a row, from which a decoder looks as far ahead again
 _TURNED = {">": "<", "<": ">"}
 _WEIGHTS = {"label": 1.0, "again": 1.0, "step": 0.7, "edge": 0.5, "twist": 0.5}
@@ -65,48 +67,65 @@ def _longer(spelt: str, neighbour: str, link: str) -> str:
     return _short(f"{spelt}({link}{neighbour})")
 
 
+@lru_cache(_NEIGHBOURHOODS)
+def _spelt_out(label: str, around: tuple[tuple[str, str], ...]) -> tuple[list[Any], str]:
+    """Each step that a node takes, with its link, and then the node's whole spelling."""
+    steps, spelt = [], label
+    for count, (neighbour, link) in enumerate(around, 1):
+        steps.append((("step", spelt, neighbour, count == len(around)), link))
+        spelt = _longer(spelt, neighbour, link)
+    return steps, spelt
+
+
 class Spelling:
     """A graph's bindings, and the nodes that each stands for."""
 
     def __init__(self, graph: Labelled) -> None:
-        limits.check(
-            "the number of bindings", len(graph.labels) + 3 * len(graph.edges), limits.MAX_NODES
-        )
+        size = len(graph.labels) + 3 * len(graph.edges)
+        limits.check("the number of bindings", size, limits.MAX_NODES)
         self._graph = graph
         self.placed: dict[Position, str] = {}
-        self._owners: list[tuple[list[Position], Sequence[int]]] = []
+        self._owners: dict[Position, Sequence[int]] = {}
         self._place_labels()
-        self._spelt, self._links = self._place_steps(), _numbered_links(graph)
+        self._spelt, self._links = self._place_steps(), _links_between(graph)
         self._place_edges(canonical_order(self._links, self._spelt, graph.twists))
 
-    def _bind(self, placed: dict[Position, str], owners: Sequence[int]) -> None:
-        self.placed |= placed
-        self._owners.append((list(placed), owners))
+    def _count(self, stem: tuple[Any, ...], labels: list[str], owners: Sequence[int]) -> None:
+        """Place labels at (*stem, 0), (*stem, 1), ..., for some nodes together."""
+        for k, label in enumerate(sorted(labels)):
+            self.placed[at := (*stem, k)], self._owners[at] = label, owners
 
     def _place_labels(self) -> None:
         nodes = defaultdict(list)
         for node, label in enumerate(self._graph.labels):
             nodes[label].append(node)
         for slot, label in ranked(nodes, _BUCKETS):
-            later = {("again", _short(label), k): AGAIN for k in range(1, len(nodes[label]))}
-            self._bind({("label", *slot): label, **later}, nodes[label])
+            self.placed[at := ("label", *slot)], self._owners[at] = label, nodes[label]
+            self._count(("again", _short(label)), [AGAIN] * (len(nodes[label]) - 1), nodes[label])
 
     def _place_steps(self) -> list[str]:
         """Returns each node's whole spelling."""
         labels = list(map(_short, self._graph.labels))
         around: list[list[tuple[str, str]]] = [[] for _ in labels]
         for source, target, link in self._graph.edges:
-            around[source].append((labels[target], LOOP + link if source == target else link))
-            around[target] += [(labels[source], _turned(link))] * (source != target)
-        steps, whole = defaultdict(list), []
-        for node, spelt in enumerate(labels):
-            for count, (neighbour, link) in enumerate(sorted(around[node]), 1):
-                steps[spelt, neighbour, count == len(around[node])].append((link, node))
-                spelt = _longer(spelt, neighbour, link)
-            whole.append(spelt)
-        for step, taken in steps.items():
-            placed = {("step", *step, k): link for k, (link, _) in enumerate(sorted(taken))}
-            self._bind(placed, [node for _, node in taken])
+            if source == target:
+                around[source].append((labels[source], LOOP + link))
+            else:
+                around[source].append((labels[target], link))
+                around[target].append((labels[source], _turned(link)))
+        alike = defaultdict(list)
+        for node, label in enumerate(labels):
+            alike[label, tuple(sorted(around[node]))].append(node)
+        links, owners, whole = defaultdict(list), defaultdict(list), [""] * len(labels)
+        for neighbourhood, nodes in alike.items():
+            steps, spelt = _spelt_out(*neighbourhood)
+            for step, link in steps:
+                links[step] += [link] * len(nodes)
+                owners[step] += nodes
+            for node in nodes:
+                whole[node] = spelt
+        for step, taken in links.items():
+            self._count(step, taken, owners[step])
         return whole
 
     def _place_edges(self, order: list[int]) -> None:
@@ -122,21 +141,19 @@ class Spelling:
                 between[source, target].append(link)
             elif source != target:  # a loop is all told by its node's spelling
                 between[target, source].append(_turned(link))
-        for (first, second), links in between.items():
-            ends = ("edge", *names[first], *names[second])
-            self._bind({(*ends, k): link for k, link in enumerate(sorted(links))}, (first, second))
+        for ends, links in between.items():
+            self._count(("edge", *names[ends[0]], *names[ends[1]]), links, ends)
         for twist in self._graph.twists:
-            centre = sorted(names[node] for node in twist.centre)
-            hand = "odd" if twist.is_odd_in(place) else "even"
-            self._bind({("twist", *centre): hand}, twist.centre)
+            at = ("twist", *sorted(names[node] for node in twist.centre))
+            self.placed[at] = "odd" if twist.is_odd_in(place) else "even"
+            self._owners[at] = twist.centre
 
     def shares(self, of_positions: Mapping[Position, float]) -> list[float]:
         """Each node's part of the positions' shares. Nodes that look alike get equal parts."""
         shares = [0.0] * len(self._spelt)
-        for positions, owners in self._owners:
-            each = sum(map(of_positions.__getitem__, positions)) / len(owners)
+        for position, owners in self._owners.items():
             for node in owners:
-                shares[node] += each
+                shares[node] += of_positions[position] / len(owners)
         for cell in Partition.refined(self._links, range(len(shares)), self._spelt).cells.values():
             mean = sum(shares[node] for node in cell) / len(cell)
             for node in cell:
@@ -144,15 +161,15 @@ class Spelling:
         return shares
 
 
-def _numbered_links(graph: Labelled) -> Links:
+def _links_between(graph: Labelled) -> Links:
     between: list[dict[int, tuple[str, ...]]] = [{} for _ in graph.labels]
     for source, target, link in graph.edges:
-        if source != target:
-            between[source][target] = (*between[source].get(target, ()), link)
-            between[target][source] = (*between[target].get(source, ()), _turned(link))
-    kinds = {links: tuple(sorted(links)) for each in between for links in each.values()}
-    rank = {links: number for number, links in enumerate(sorted(set(kinds.values())))}
-    return [{to: rank[kinds[links]] for to, links in each.items()} for each in between]
+        if target in between[source]:
+            between[source][target] = tuple(sorted([*between[source][target], link]))
+            between[target][source] = tuple(sorted([*between[target][source], _turned(link)]))
+        elif source != target:
+            between[source][target], between[target][source] = (link,), (_turned(link),)
+    return between
 
 
 class _Prefix(NamedTuple):
@@ -201,7 +218,7 @@ class Transcript:
             if at[0] == "label":
                 yield from ((*at[:-1], slot) for slot in ranks_after(at[-1]))
         for label in self._labels:
-            yield from (("again", label, k) for k in range(1, 2 * self._again[label] + 3))
+            yield from (("again", label, k) for k in range(2 * self._again[label] + 2))
         labels = sorted(self._labels)
         for prefix in self._open:
             yield from self._next_steps(prefix, labels)

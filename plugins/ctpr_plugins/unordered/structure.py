@@ -22,6 +22,7 @@ from ctpr_plugins.unordered.spelling import (
 )
 
 _WHOLE = ("graph",)  # the position of the graph's class and its own attributes
+_OWN_IDS = {"id", "name"}  # the attributes by which GraphML and networkx name a whole graph
 _TOP = "top "  # before the label of the node that the graph's attribute `top` names
 
 
@@ -69,7 +70,8 @@ class UnorderedGraphs(SpeltStructure):
 
     def place(self, value: Any) -> Iterator[tuple[Position, str]]:
         yield from super().place(graph := as_graph(value))
-        own = {name: x for name, x in graph.graph.items() if name != "top" or not _has_top(graph)}
+        unstored = _OWN_IDS | {"top"} if _has_top(graph) else _OWN_IDS
+        own = {name: item for name, item in graph.graph.items() if name not in unstored}
         yield _WHOLE, f"{kind_of(graph.is_directed(), graph.is_multigraph())} {_text(own)}"
 
     def candidates(self, placed: Mapping[Position, str]) -> Iterator[Position]:
@@ -95,6 +97,7 @@ class UnorderedGraphs(SpeltStructure):
         graph = as_graph(value)
         keyed = graph.edges(keys=True) if graph.is_multigraph() else ()
         return {
+            "graph names": len(_OWN_IDS & graph.graph.keys()),
             "node ids": len(graph),
             "edge ids": sum(_is_id("id", each) for *_, each in graph.edges(data="id")),
             "edge keys": sum(
