@@ -35,16 +35,8 @@ class _Header(NamedTuple):
     """Those that are named as holding SMILES."""
 
 
-class _MoleculeFormat:
-    structure = "molecule"
-
-    def nearest(self, value: Any) -> Any:
-        """An empty molecule would be a blank line, so `*`, an unknown atom, stands for it."""
-        return value if as_molecule(value).GetNumAtoms() else from_smiles("*")
-
-
 @attrs.frozen
-class Smiles(_MoleculeFormat):
+class Smiles:
     """A SMILES and any name on each line, or a table with a column of SMILES.
 
     It writes one column under a header, which is at once a .smi, a .csv and a .tsv.
@@ -54,6 +46,7 @@ class Smiles(_MoleculeFormat):
 
     name = "smiles"
     suffixes = (".smi", ".smiles", ".csv", ".tsv")
+    structure = "molecule"
 
     def read(self, stream: TextIO) -> Iterator[Record | InputError]:
         left_out: Counter[str] = Counter()
@@ -64,7 +57,7 @@ class Smiles(_MoleculeFormat):
         writer.writerow([self.column or "smiles"])
         for molecule in map(as_molecule, values):
             text = chem().MolToSmiles(molecule)
-            if not text or not Molecules().equal(text, molecule):
+            if not Molecules().equal(text, molecule):
                 raise StructureError(f"the SMILES {quoted(text)} would not read back the same")
             writer.writerow([text])
 
@@ -83,13 +76,15 @@ class Smiles(_MoleculeFormat):
                 continue
             number, cells = row
             text = "".join(cells[column : column + 1])
-            if not any(cells):
+            if not (any(cells) if header.separator else cells):
                 continue
             if cells == header.names or (cells[0].startswith("#") and not _is_smiles(text)):
                 left_out["repeated headers" if cells == header.names else "comments"] += 1
                 continue
             try:
-                molecule = _with_atoms(from_smiles(text))
+                if header.separator and not text:
+                    raise StructureError("the SMILES is missing")
+                molecule = from_smiles(text)
             except (StructureError, LimitError) as error:
                 yield InputError(f"{error}{advice}", number)
             else:
@@ -98,7 +93,7 @@ class Smiles(_MoleculeFormat):
                     left_out["cells of other columns"] += len(others)
                 elif others:
                     molecule.SetProp("_Name", " ".join(others))  # which the structure counts
-                yield Record(molecule, number)
+                yield _record(molecule, number)
             advice = ""
 
     def _header(self, head: list[_Line]) -> _Header:
@@ -134,7 +129,8 @@ class Smiles(_MoleculeFormat):
 
 def _rows(lines: Iterable[_Line], separator: str) -> Iterator[tuple[int, list[str]] | InputError]:
     if not separator:
-        yield from ((number, _WORD.findall(text)) for number, text in lines)
+        for number, text in lines:
+            yield number, [""] if text == '""' else _WORD.findall(text)
         return
     taken: list[int] = []  # the lines of one row, since a quoted cell may have several
 
@@ -170,30 +166,31 @@ def _heads(header: _Header, line: _Line | None) -> bool:
 
 def _is_smiles(text: str) -> bool:
     try:
-        return bool(_with_atoms(from_smiles(text)))
+        return bool(from_smiles(text).GetNumAtoms())
     except (StructureError, LimitError):
         return False
 
 
-def _with_atoms(molecule: Any) -> Any:
-    if not molecule.GetNumAtoms():
-        raise StructureError("the molecule is missing: there are no atoms")
-    return molecule
+def _record(molecule: Any, line: int) -> Record:
+    """An empty molecule is what a tensor of zeros decodes to, so it keeps its place in a file."""
+    notes = {} if molecule.GetNumAtoms() else {"{place}: the molecule has no atoms": 1}
+    return Record(molecule, line, notes=notes)
 
 
 @attrs.frozen
-class Sdf(_MoleculeFormat):
+class Sdf:
     """Molfiles with their data, each ended by `$$$$`."""
 
     name = "sdf"
     suffixes = (".sdf", ".sd", ".mol")
+    structure = "molecule"
 
     def read(self, stream: TextIO) -> Iterator[Record | InputError]:
         for is_end, group in groupby(numbered_lines(stream), lambda x: x[1].rstrip() == "$$$$"):
             numbers, texts = zip(*group, strict=True)
             if not is_end and any(map(str.strip, texts)):
                 try:
-                    yield Record(_from_molfile(list(texts)), numbers[0])
+                    yield _record(_from_molfile(list(texts)), numbers[0])
                 except (StructureError, LimitError) as error:
                     yield InputError(str(error), numbers[0])
 
@@ -230,4 +227,4 @@ def _from_molfile(lines: list[str]) -> Any:
         supplier.SetData("\n".join([*lines, "", "$$$$", ""]))
         if (molecule := next(supplier, None)) is None:
             raise ValueError("it is not a molfile")
-    return _with_atoms(as_molecule(molecule))
+    return as_molecule(molecule)

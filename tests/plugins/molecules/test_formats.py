@@ -4,7 +4,7 @@ import io
 import pytest
 
 import ctpr
-from ctpr.errors import InputError, StructureError
+from ctpr.errors import InputError
 from ctpr.testing import check_format
 
 Chem = pytest.importorskip("rdkit.Chem")
@@ -89,9 +89,9 @@ def test_stereo_is_written_as_it_is_for_other_tools_too(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("format", ["smiles", "sdf"])
-def test_an_empty_molecule_is_refused(format):
-    with pytest.raises(StructureError, match="would not read back"):
-        ctpr.write([Chem.Mol()], io.StringIO(), format)
+def test_an_empty_molecule_keeps_its_place(format):
+    ctpr.write([Chem.Mol(), "CN"], stream := io.StringIO(), format)
+    assert read(stream.getvalue(), format) == ["", "CN"]
 
 
 def test_a_table_beside_trees_is_passed_over(tmp_path):
