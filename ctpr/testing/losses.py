@@ -6,6 +6,7 @@ An `equal` that compares symbols calls two values the same if `flatten` drops th
 from collections.abc import Mapping, Set
 from contextlib import ExitStack, suppress
 from enum import Enum
+from functools import cached_property
 from numbers import Number
 from typing import Any
 from unittest.mock import patch
@@ -88,7 +89,8 @@ def _has_equality(value: Any) -> bool:
 def _attributes_to_compare(
     given: Any, back: Any, mine: dict[str, Any], theirs: dict[str, Any]
 ) -> list[tuple[Any, Any]]:
-    pairs = [(part, theirs.get(name)) for name, part in mine.items()]
+    cached = {name for name in mine if isinstance(getattr(type(given), name, 0), cached_property)}
+    pairs = [(part, theirs.get(name)) for name, part in mine.items() if name not in cached]
     if not _has_equality(given):
         # Nothing says which attributes matter, so such things as line numbers may be left out.
         return [

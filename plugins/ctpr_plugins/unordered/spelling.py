@@ -116,7 +116,8 @@ class Spelling:
         alike = defaultdict(list)
         for node, label in enumerate(labels):
             alike[label, tuple(sorted(around[node]))].append(node)
-        links, owners, whole = defaultdict(list), defaultdict(list), [""] * len(labels)
+        links, owners = defaultdict[Any, list[str]](list), defaultdict[Any, list[int]](list)
+        whole = [""] * len(labels)
         for neighbourhood, nodes in alike.items():
             steps, spelt = _spelt_out(*neighbourhood)
             for step, link in steps:
@@ -270,7 +271,7 @@ class Transcript:
             if not each.links
         ]
         number: dict[Name, int] = {}
-        labels, edges = [], []
+        labels, edges = list[str](), list[Edge]()
         for spelt, label, nodes, links in sorted(self.whole + alone):
             for rank in range(nodes):
                 node = number[spelt, rank] = len(labels)
@@ -289,7 +290,6 @@ class SpeltStructure(AddressedStructure):
     """What the structures that are spelt have in common. A subclass gives `labelled`."""
 
     labeler = "ascii"
-    own_labels: Any = (AGAIN,)
 
     def labelled(self, value: Any) -> Labelled:
         """The value as a labelled graph."""
