@@ -10,6 +10,7 @@ import numpy as np
 from ctpr._util import require
 from ctpr.codec import Codec
 from ctpr.encoding.arguments import is_value, iterate
+from ctpr.encoding.explaining import Explanation
 from ctpr.encoding.fitting import covering
 from ctpr.errors import StructureError, TensorError, VocabularyError, quoted
 from ctpr.interfaces import Array, Binder, ContextLabeler, Hasher, Labeler, RoleScheme, Sampler
@@ -118,6 +119,14 @@ class TensorVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 stacklevel=2,
             )
         return [result.value for result in results]
+
+    def explain(self, value: Any, weights: Any) -> Explanation:
+        """`Codec.explain` for the row that `transform` gives a value, whose labels may be new.
+
+        `weights` has a number for each column, as a linear model's `coef_` does.
+        """
+        check_is_fitted(self)
+        return Codec(covering(self.codec_.scheme, [value], self.vectors)).explain(value, weights)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """An array with a name for each column: "tensor_2_5" is the tensor's entry [2, 5]."""

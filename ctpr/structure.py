@@ -150,6 +150,10 @@ class Structure(ABC):
             yield depth, label
             depths += [depth + (bit != last) for bit in range(last, -1, -1) if marks >> bit & 1]
 
+    def picture(self, value: Any, shares: Mapping[Any, float] | None = None) -> bytes | None:
+        """A PNG to show in place of the outline, coloured by its nodes' `shares` if given."""
+        return None
+
     # For decoding a network's prediction, perhaps with its words given as `words=`.
 
     @property

@@ -31,10 +31,12 @@ def show(
     store = Store(path, saved)
     result = store.codec.decode(tensor := store[index], decoder, effort)
     built = result.verified or result.value is not None
-    outline = list(store.codec.structure.outline(result.value)) if built else []
+    structure = store.codec.structure
+    outline = list(structure.outline(result.value)) if built else []
     if output:
         status = "verified" if result.verified else "unverified"
-        drawing.draw(outline, tensor, f"{store.codec.structure.name} {index}, {status}", output)
+        picture = structure.picture(result.value) if built else None
+        drawing.draw(outline, picture, tensor, f"{structure.name} {index}, {status}", output)
     else:
         for line in drawing.text_lines(outline):
             print(line)
@@ -96,6 +98,7 @@ def similar(
     format: Annotated[str | None, o.option("FILE's format. By default, the store's.")] = None,
     encoding: o.Encoding = None,
     vectors: o.Vectors = None,
+    metric: Annotated[str, o.option("The similarity: cosine or tanimoto.")] = "cosine",
 ) -> None:
     """List the tensors of a store that are most like one of them, or like the values in a file.
 
@@ -111,8 +114,8 @@ def similar(
         raise CtprError("give either an INDEX or --to FILE")
     store = Store(path, saved)
     if index is not None:
-        matches = store.nearest(store[index], k + 1)
-        others = [(str(at), cosine) for at, cosine in matches if at != index % len(store)]
+        matches = store.nearest(store[index], k + 1, metric)
+        others = [(str(at), score) for at, score in matches if at != index % len(store)]
         print_table(["index", "similarity"], others[:k], 0)
         return
     assert to is not None
@@ -125,10 +128,10 @@ def similar(
         for batch in batches(values, _NUMBERS_A_PASS // store.codec.scheme.size):
             codec = Codec(covering(store.codec.scheme, batch, vectors))
             unknown.update(x for x in codec.vocabulary.labels if x not in store.codec.vocabulary)
-            found += store.nearest(codec.encode_batch(batch), k)
+            found += store.nearest(codec.encode_batch(batch), k, metric)
     if unknown:
         tell(f"labels that are new to the store: {len(unknown):,}")
-    rows = [(str(n), str(at), cosine) for n, each in enumerate(found) for at, cosine in each]
+    rows = [(str(n), str(at), score) for n, each in enumerate(found) for at, score in each]
     print_table(["query", "index", "similarity"], rows, 0)
 
 

@@ -1,16 +1,19 @@
 """Draws a value from its structure's outline: as text, or as a picture beside its tensor."""
 
 from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
+from ctpr._util import require
 from ctpr.interfaces import Array
 from ctpr.io.display import printable
 from ctpr.io.layout import MOST_DRAWN, Outline, parents_in, placed
 from ctpr.reporting.plotting import COLOURS, figure
 
 _DEEPEST_INDENT = 40
+_PICTURE_INCHES = 5.5, 4.0
 
 
 def text_lines(outline: Outline) -> Iterator[str]:
@@ -28,12 +31,15 @@ def text_lines(outline: Outline) -> Iterator[str]:
         yield margin + branch + (printable(text) or '""')
 
 
-def draw(outline: Outline, tensor: Array, title: str, path: Path) -> None:
+def draw(outline: Outline, picture: bytes | None, tensor: Array, title: str, path: Path) -> None:
+    """A structure's own picture, if it has one, takes the outline's place."""
+    outline = [] if picture else outline
     if len(outline) > MOST_DRAWN:
         title = f"{title} (first {MOST_DRAWN} nodes)"
     rows, width = placed(outline, gap=2.5)
     height = max((row.depth for row in rows), default=0) + 1
     inches = float(np.clip(0.085 * width, 3.5, 60)), float(np.clip(0.5 * height + 0.8, 3.6, 40))
+    inches = _PICTURE_INCHES if picture else inches
     with figure(path, (inches[0] + 5, inches[1]), 2, width_ratios=(inches[0], 4.2)) as axes:
         left, right = axes
         box = {"facecolor": "white", "edgecolor": "none", "pad": 2}
@@ -43,6 +49,9 @@ def draw(outline: Outline, tensor: Array, title: str, path: Path) -> None:
             colour = COLOURS[0] if is_leaf else "black"
             left.text(x, depth, text, ha="center", va="center", color=colour, bbox=box, size=9)
         left.set(xlim=(0, max(width, 1)), ylim=(height - 0.5, -0.5), title=printable(title))
+        if picture:
+            left.imshow(require("matplotlib.image", "plot").imread(BytesIO(picture)))
+            left.autoscale()
         left.set_axis_off()
         reach = float(np.abs(tensor.astype(np.float64)).max()) or 1.0
         image = right.imshow(tensor, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto")

@@ -1,7 +1,9 @@
 """Shows a decoded value in a notebook, with its doubtful symbols marked."""
 
 import reprlib
+from base64 import b64encode
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -39,6 +41,10 @@ def result_html(
     labels = [label for label, _ in symbols[: MOST_DRAWN + 1]]
     if isinstance(structure, AddressedStructure):  # whose order does not say where a label stands
         labels = [f"{position!r}: {label}" for label, position in symbols[: MOST_DRAWN + 1]]
+    if structure is not None and value is not None:
+        with suppress(CtprError):  # a guess may be no sound value
+            if picture := structure.picture(value):
+                parts.append(f'<img src="data:image/png;base64,{b64encode(picture).decode()}">')
     outline = _outline(structure, value)
     is_nested = any(depth for depth, _ in outline)
     has_row_per_symbol = [text for _, text in outline] == labels

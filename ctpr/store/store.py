@@ -276,14 +276,16 @@ class Store:
             )
         return self.codec.decode_stream(self, decoder, effort, words)
 
-    def nearest(self, tensor: Any, k: int = 10) -> Any:
-        """The (index, cosine) pairs of the k most similar tensors, best first, in one pass.
+    def nearest(self, tensor: Any, k: int = 10, metric: str = "cosine") -> Any:
+        """The (index, similarity) pairs of the k most similar tensors, best first, in one pass.
 
         `tensor` may be flat. It may also be a batch, and then each gets its list of pairs. What
         counts as similar depends on the labeler: "fragments" finds a part wherever it stands.
+        The `metric` is "cosine", or "tanimoto": a·b / (a·a + b·b - a·b), which also compares size.
 
-        Raises `TensorError` if a tensor is of another shape, or is not finite.
+        Raises `TensorError` if a tensor is of another shape, or is not finite, and `CtprError`
+        for another metric.
         """
-        queries, is_batch = as_queries(tensor, self.codec.shape)
-        matches = best_matches(queries, self._blocks(), k)
+        queries, lengths, is_batch = as_queries(tensor, self.codec.shape)
+        matches = best_matches(queries, lengths, self._blocks(), k, metric)
         return matches if is_batch else matches[0]

@@ -129,7 +129,7 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
 
 
 def _check_options(chosen: Structure, examples: st.SearchStrategy[Any]) -> None:
-    """The laws of editing, drawing, words and scoring."""
+    """The laws of editing, drawing, explaining, words and scoring."""
 
     @law(chosen, "an edit leaves the value that it is given as it was", examples, SEEDS)
     def _copying(value: Any, seed: int) -> bool:
@@ -150,6 +150,13 @@ def _check_options(chosen: Structure, examples: st.SearchStrategy[Any]) -> None:
         with suppress(CtprError):
             return all(depth >= 0 for depth, _ in chosen.outline(value))
         return True
+
+    @law(chosen, "`shares` keeps the sum", examples, SEEDS)
+    def _conserving(value: Any, seed: int) -> bool:
+        chance = Random(seed)
+        given = {at: chance.uniform(-1, 2) for at, _ in bindings(chosen, flatten(chosen, value))}
+        total = sum(given.values())
+        return bool(np.isclose(sum(chosen.shares(value, given).values()), total, atol=1e-4))
 
     @law(chosen, "only `own_labels` change whether a position holds a word", examples)
     def _words_by_position(value: Any) -> bool:

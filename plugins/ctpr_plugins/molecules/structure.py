@@ -13,6 +13,7 @@ from typing import Any
 import attrs
 
 from ctpr.kit import Position, StructureError, quoted
+from ctpr_plugins.molecules.drawing import Drawn
 from ctpr_plugins.molecules.values import as_molecule, chem, from_smiles, reasons
 from ctpr_plugins.unordered.canonical import Twist
 from ctpr_plugins.unordered.spelling import (
@@ -161,7 +162,7 @@ def _set_twist(molecule: Any, centre: list[int], is_odd: bool) -> None:
 
 
 @attrs.frozen
-class Molecules(SpeltStructure):
+class Molecules(Drawn, SpeltStructure):
     """Takes an RDKit `Mol` or a SMILES string, and gives back a `Mol`."""
 
     name = "molecule"
