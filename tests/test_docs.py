@@ -64,6 +64,8 @@ def test_python_examples(page, in_a_clone, monkeypatch):
     if needs_torch(page):
         pytest.importorskip("torch")
     examples = blocks(page, "python")
+    if any("rdkit" in text for text in examples):
+        pytest.importorskip("rdkit")
     if not find_spec("sklearn"):
         examples = [text for text in examples if not IMPORTS_SKLEARN.search(text)]
     module = ModuleType("example")

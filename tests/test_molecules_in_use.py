@@ -37,6 +37,7 @@ def test_a_result_is_drawn_in_a_notebook(codec):
     assert b64encode(picture).decode() in result._repr_html_()
 
 
+@pytest.mark.slow
 def test_show_draws_the_molecule(cli, store, tmp_path):
     pytest.importorskip("matplotlib")
     cli("show", store.path, 3, "-o", tmp_path / "shown.png")

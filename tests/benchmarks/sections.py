@@ -13,6 +13,7 @@ from functools import cached_property
 import commands
 import corpora
 import decomposing
+import molecules
 import numpy as np
 import predictions
 import records
@@ -32,7 +33,7 @@ from ctpr.jobs.roundtrip import Report, roundtrip
 SECTIONS = (
     *("plan", "large", "smaller", "small", "carry", "corpus", "typical", "scale", "vocabulary"),
     *("noise", "speed", "starved", "unseen", "distorted", "first", "peer", "memory"),
-    *("predictions", "addressed", "fragments", "records"),
+    *("predictions", "addressed", "fragments", "records", "molecules"),
 )
 ON_REQUEST = ("workers", "parsers", "decomposing")  # one needs two idle cores; the others download
 
@@ -273,6 +274,16 @@ class Benchmark:
     def addressed(self):
         """Clean tensors under `spans` and `arcs` at 48×192, fitted on the other half"""
         clean_tensors(self.treebank, self.data / "ud", self.scaled(1000), self.verified)
+
+    def molecules(self):
+        """Molecules and graphs with no order, fitted on the other half"""
+        molecules.atlas(self.verified)
+        if (self.data / "molecules").exists():
+            molecules.prediction(self.data)
+            molecules.lipophilicity(self.data, self.scaled(1000), self.verified)
+            molecules.bbbp(self.data, self.scaled(500), self.verified)
+        if (self.data / "amr").exists():
+            molecules.amrs(self.data, self.scaled(400), self.verified)
 
     def fragments(self):
         """Comparing trees over tags, and graphs, in 4,096 numbers"""
