@@ -37,6 +37,7 @@ _BOND_TYPES = {link: name for name, link in _LINKS.items()}
 _ATOM = re.compile(r"\[(\d*)([A-Za-z][a-z]*|\*)(?:H(\d+))?([+-]\d+)?(?:\^(\d+))?(?:;R)?\]")
 _ODD_CENTRES = {"CHI_TETRAHEDRAL_CW": False, "CHI_TETRAHEDRAL_CCW": True}
 _ODD_BONDS = {"STEREOZ": False, "STEREOCIS": False, "STEREOE": True, "STEREOTRANS": True}
+_ARGON = 18
 _INDEX = "ctpr index"  # an atom's, in the molecule that the user gave
 
 
@@ -146,6 +147,12 @@ def _new_atom(label: str) -> Any:
     return atom
 
 
+def _radicals(molecule: Any) -> int:
+    """Of the atoms up to argon, whose valences RDKit is not likely to revise."""
+    atoms = _atoms(molecule)
+    return sum(atom.GetNumRadicalElectrons() for atom in atoms if atom.GetAtomicNum() <= _ARGON)
+
+
 def _set_twist(molecule: Any, centre: list[int], is_odd: bool) -> None:
     """Set the stereo of an atom or a double bond, whose atoms are in the canonical order."""
     rdkit, atoms = chem(), [molecule.GetAtomWithIdx(index) for index in centre]
@@ -193,7 +200,10 @@ class Molecules(Drawn, SpeltStructure):
                 molecule.AddBond(
                     begin, end, rdkit.BondType.names[_BOND_TYPES.get(link, "UNSPECIFIED")]
                 )
+            radicals = _radicals(molecule)
             rdkit.SanitizeMol(molecule)
+            if _radicals(molecule) != radicals:
+                raise ValueError("an atom lacks some of its bonds")
             for (tag, *centre), hand in placed.items():
                 if tag == "twist" and all(name in number for name in centre):
                     _set_twist(molecule, [number[name] for name in centre], hand == "odd")

@@ -20,7 +20,7 @@ from functools import lru_cache
 from itertools import combinations, groupby, product
 from typing import Any, NamedTuple, TypeAlias
 
-from ctpr.kit import AddressedStructure, Position, limits
+from ctpr.kit import AddressedStructure, Position, StructureError, limits, quoted
 from ctpr_plugins.buckets import bucket_of, ranked, ranks_after
 from ctpr_plugins.unordered.canonical import Links, Partition, Twist, canonical_order
 
@@ -300,6 +300,14 @@ class SpeltStructure(AddressedStructure):
 
     def candidates(self, placed: Mapping[Position, str]) -> Iterator[Position]:
         return Transcript(placed).candidates()
+
+    def resolve_position(self, position: Any, label_at: Any) -> Position:
+        if not (isinstance(position, tuple) and position and position[0] in (*_WEIGHTS, "graph")):
+            raise StructureError(
+                f"{quoted(position)} is no position in a {self.name}, whose nodes have no order; "
+                "decode it, or see the bindings of `explain`"
+            )
+        return position
 
     def kind(self, position: Position) -> str:
         """Of alike things, the first is far less often there than those that follow one."""

@@ -127,6 +127,17 @@ def test_a_mean_of_two_is_never_verified(codec):
         assert not result.verified
 
 
+def test_atoms_without_their_bonds_are_no_molecule():
+    with pytest.raises(StructureError, match="bonds"):
+        STRUCTURE.assemble({at: x for at, x in STRUCTURE.place("CCO") if at[0] == "label"})
+
+
+@pytest.mark.parametrize("position", [0, (), "root"])
+def test_an_atom_has_no_position_to_query(codec, position):
+    with pytest.raises(StructureError, match="no order"):
+        codec.query(codec.encode("F/C=C/F"), position)
+
+
 def test_atoms_that_are_alike_have_equal_shares(codec):
     weights = np.random.default_rng(0).normal(size=codec.shape)
     nodes = codec.explain(Chem.AddHs(Chem.MolFromSmiles("*c1ccccc1")), weights).nodes
