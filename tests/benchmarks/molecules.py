@@ -4,6 +4,7 @@ import csv
 import random
 import time
 from itertools import permutations
+from operator import eq
 
 import attrs
 import numpy as np
@@ -50,11 +51,13 @@ def isomorphic(first, second):
         return graph
 
     def same_edges(one, other):
-        if first.is_multigraph():
-            return sorted(map(repr, one.values())) == sorted(map(repr, other.values()))
-        return one == other
+        return listed(one) == listed(other)
 
-    return nx.is_isomorphic(marked(first), marked(second), dict.__eq__, same_edges)
+    def listed(parallel):
+        return sorted(repr(sorted(attributes.items())) for attributes in parallel.values())
+
+    edge_match = same_edges if first.is_multigraph() else eq
+    return nx.is_isomorphic(marked(first), marked(second), eq, edge_match)
 
 
 def round_trips(name, fitted, shape, values, same, verified):
