@@ -16,6 +16,7 @@ TARGETS = {"esol": "measured log solubility in mols per litre", "lipophilicity":
 SEEDS = (10, 11, 12)  # the weights of the bindings were chosen on the splits of seeds 0 to 2
 RIDGE = 0.3
 NUMBERS = 2048
+AMR_EFFORT = 0.01  # at the default, one AMR that does not fit can take minutes
 
 
 def read(data, name):
@@ -60,7 +61,7 @@ def isomorphic(first, second):
     return nx.is_isomorphic(marked(first), marked(second), eq, edge_match)
 
 
-def round_trips(name, fitted, shape, values, same, verified):
+def round_trips(name, fitted, shape, values, same, verified, effort=1.0):
     """The codec gets the values' labels, and no count of them. `same` is not ctpr's own test."""
     labels = {label for value in values for label, _ in fitted.structure.flatten(value)}
     new = {(label, 0): 0 for label in sorted(labels) if label not in fitted.vocabulary}
@@ -71,7 +72,7 @@ def round_trips(name, fitted, shape, values, same, verified):
     exact = sure = seconds = 0
     for value in values:
         tensor, start = codec.encode(value), time.process_time()
-        result = codec.decode(tensor)
+        result = codec.decode(tensor, effort=effort)
         seconds += time.process_time() - start
         is_same = result.value is not None and same(result.value, value)
         exact += is_same
@@ -91,22 +92,26 @@ def lipophilicity(data, count, verified):
     round_trips("  to 35 atoms", codec, (32, 64), small[-count:], same_smiles, verified)
 
 
-def planned(name, structure, values, count, same, verified):
-    """`plan` sees only the half that is fitted."""
+def planned(structure, values, count):
+    """A codec, a shape and a sample. `plan` sees only the half that is fitted."""
     fitted_on, held_out = halves(values)
     advice = plan(fitted_on, structure=structure)
     codec = ctpr.Codec.fit(fitted_on, structure, binder=advice.binder)
-    shape = advice.filler_dim, advice.role_dim
-    round_trips(f"{name} at plan's shape", codec, shape, held_out[:count], same, verified)
+    return codec, (advice.filler_dim, advice.role_dim), held_out[:count]
 
 
 def bbbp(data, count, verified):
-    planned("BBBP", "molecule", next(read(data, "bbbp")), count, same_smiles, verified)
+    codec, shape, sample = planned("molecule", next(read(data, "bbbp")), count)
+    round_trips("BBBP at plan's shape", codec, shape, sample, same_smiles, verified)
 
 
 def amrs(data, count, verified):
     graphs = list(ctpr.read(data / "amr", "penman"))
-    planned("AMR", "unordered-graph", graphs, count, isomorphic, verified)
+    codec, shape, sample = planned("unordered-graph", graphs, count)
+    rest = sample, isomorphic, verified, AMR_EFFORT
+    round_trips("AMR at plan's shape", codec, shape, *rest)
+    round_trips("  after extend, which counts", codec.extend(sample), shape, *rest)
+    round_trips("AMR", codec, (64, 64), *rest)
 
 
 def atlas(verified):
