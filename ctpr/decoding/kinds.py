@@ -47,7 +47,7 @@ class Kinds:
     """Numbers the kinds, and gives each one's symbols with their log chances."""
 
     def __init__(self, scheme: Scheme, table: FillerTable) -> None:
-        seen = scheme.vocabulary.kinds
+        seen = _with_uncounted(scheme)
         self.numbers = {kind: number for number, kind in enumerate(sorted(seen), LETTER + 1)}
         counts = [_expected(scheme, {}), _letters(scheme)]
         counts += [_expected(scheme, seen[kind]) for kind in self.numbers]
@@ -66,6 +66,16 @@ class Kinds:
             first = last
 
 
+def _with_uncounted(scheme: Scheme) -> Mapping[str, Mapping[str, int]]:
+    """A label that was never counted is most likely of the kind that has most of the rare ones."""
+    kinds, own = scheme.vocabulary.kinds, scheme.structure.own_labels
+    uncounted = set(scheme.vocabulary.labels).difference(own, *kinds.values())
+    if not (kinds and uncounted):
+        return kinds
+    likeliest = max(sorted(kinds), key=lambda kind: list(kinds[kind].values()).count(1))
+    return {**kinds, likeliest: {**kinds[likeliest], **dict.fromkeys(uncounted, 0)}}
+
+
 def _letters(scheme: Scheme) -> _Counts:
     if not scheme.open_vocabulary:
         return {}
@@ -76,11 +86,12 @@ def _letters(scheme: Scheme) -> _Counts:
 
 def _expected(scheme: Scheme, seen: Mapping[str, int]) -> _Counts:
     counts: dict[spelling.SpeltSymbol, int] = {(label, 0): n for label, n in seen.items()}
+    once, own = sum(count == 1 for count in counts.values()), scheme.structure.own_labels
+    # A made-up label, such as a digit, is in the vocabulary whether or not `fit` saw it.
+    if scheme.open_vocabulary or not seen or not seen.keys().isdisjoint(own):
+        counts = {(label, 0): 0 for label in own} | counts
     if scheme.open_vocabulary:  # new labels turn up about as often as those seen once
-        once = sum(count == 1 for count in counts.values())
         counts |= {(spelling.UNKNOWN, 1): once + 1, (spelling.UNKNOWN, 0): 0}
-        for label in scheme.structure.own_labels:  # which are never spelt
-            counts.setdefault((label, 0), 0)
     return counts
 
 

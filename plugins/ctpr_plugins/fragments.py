@@ -6,7 +6,8 @@ A structure's `links` say what is under a node. Without them, its marks do.
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -79,6 +80,17 @@ class _Fragmented(View):
     depth: int | str
 
     def place(self, value: Any) -> Iterator[tuple[Position, str]]:
+        return ((position, label) for position, label, _ in self._placed(value))
+
+    def shares(self, value: Any, of_positions: Mapping[Position, float]) -> dict[Any, float]:
+        """A fragment's share goes to its top node: a graph's own, or else by its number."""
+        names = list(self.view_of.shares(value, {})) if self.view_of.defines("links") else []
+        shares: dict[Any, float] = defaultdict(float)
+        for position, _, node in self._placed(value):
+            shares[names[node] if names else node] += of_positions[position]
+        return dict(shares)
+
+    def _placed(self, value: Any) -> Iterator[tuple[Position, str, int]]:
         whole = Trees() if isinstance(self.view_of, Spans) else self.view_of
         has_plus, has_links = isinstance(self.depth, str), whole.defines("links")
         if has_plus:
@@ -91,14 +103,14 @@ class _Fragmented(View):
         elif has_plus and nodes and whole.has_words:
             # The words fix the nodes' order, of which links say too little where arcs cross.
             listed = [(label, sorted(links)) for label, links in nodes]
-            found = chain(found, [(_hash(None, listed), nodes[0][0])])
-        for count, (fragment, label) in enumerate(found):
+            found = chain(found, [(_hash(None, listed), 0)])
+        for count, (fragment, node) in enumerate(found):
             if count == limits.MAX_NODES:
                 raise LimitError(
                     f"at depth {self.depth}, the value's {len(nodes):,} nodes give more fragments "
                     f"than the limit of {limits.MAX_NODES:,}; split it, or use a smaller depth"
                 )
-            yield (count, fragment), label
+            yield (count, fragment), nodes[node][0], node
 
 
 def _marked_links(structure: Structure, value: Any) -> _Nodes:
@@ -118,27 +130,27 @@ def _marked_links(structure: Structure, value: Any) -> _Nodes:
     return nodes
 
 
-def _fragments(nodes: _Nodes, depth: int) -> Iterator[tuple[str, str]]:
-    """Each fragment's hash and top label. They are sorted, since a sum's order rounds it."""
+def _fragments(nodes: _Nodes, depth: int) -> Iterator[tuple[str, int]]:
+    """Each fragment's hash and top node. They are sorted, since a sum's order rounds it."""
     hashes = [_hash(label, []) for label, _ in nodes]
     grown: Sequence[int] = range(len(nodes))
     for _ in range(depth):
-        yield from sorted((hashes[node], nodes[node][0]) for node in grown)
+        yield from sorted((hashes[node], node) for node in grown)
         before = hashes.copy()
         for node in grown:  # a fragment that has stopped growing is whole
             label, links = nodes[node]
             hashes[node] = _hash(label, sorted((name, before[to]) for name, to in links))
         grown = [node for node in grown if hashes[node] != before[node]]
-    yield from sorted((hashes[node], nodes[node][0]) for node in grown)
+    yield from sorted((hashes[node], node) for node in grown)
 
 
-def _subtrees(nodes: _Nodes, depth: int) -> list[tuple[str, str]]:
-    """The hash and top label of each whole subtree past the depth. The nodes are in preorder."""
+def _subtrees(nodes: _Nodes, depth: int) -> list[tuple[str, int]]:
+    """The hash and top node of each whole subtree past the depth. The nodes are in preorder."""
     hashes, heights = [""] * len(nodes), [0] * len(nodes)
     for node, (label, links) in reversed(list(enumerate(nodes))):
         hashes[node] = _hash(label, sorted((name, hashes[to]) for name, to in links))
         heights[node] = max((heights[to] + 1 for _, to in links), default=0)
-    return [(hashes[node], nodes[node][0]) for node, height in enumerate(heights) if height > depth]
+    return [(hashes[node], node) for node, height in enumerate(heights) if height > depth]
 
 
 def _hash(label: str | None, parts: Sequence[tuple[str, Any]]) -> str:

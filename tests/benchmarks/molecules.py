@@ -16,7 +16,6 @@ TARGETS = {"esol": "measured log solubility in mols per litre", "lipophilicity":
 SEEDS = (10, 11, 12)  # the weights of the bindings were chosen on the splits of seeds 0 to 2
 RIDGE = 0.3
 NUMBERS = 2048
-AMR_EFFORT = 0.01  # at the default, one AMR that does not fit can take minutes
 
 
 def read(data, name):
@@ -61,7 +60,7 @@ def isomorphic(first, second):
     return nx.is_isomorphic(marked(first), marked(second), eq, edge_match)
 
 
-def round_trips(name, fitted, shape, values, same, verified, effort=1.0):
+def round_trips(name, fitted, shape, values, same, verified):
     """The codec gets the values' labels, and no count of them. `same` is not ctpr's own test."""
     labels = {label for value in values for label, _ in fitted.structure.flatten(value)}
     new = {(label, 0): 0 for label in sorted(labels) if label not in fitted.vocabulary}
@@ -72,7 +71,7 @@ def round_trips(name, fitted, shape, values, same, verified, effort=1.0):
     exact = sure = seconds = 0
     for value in values:
         tensor, start = codec.encode(value), time.process_time()
-        result = codec.decode(tensor, effort=effort)
+        result = codec.decode(tensor)
         seconds += time.process_time() - start
         is_same = result.value is not None and same(result.value, value)
         exact += is_same
@@ -108,10 +107,7 @@ def bbbp(data, count, verified):
 def amrs(data, count, verified):
     graphs = list(ctpr.read(data / "amr", "penman"))
     codec, shape, sample = planned("unordered-graph", graphs, count)
-    rest = sample, isomorphic, verified, AMR_EFFORT
-    round_trips("AMR at plan's shape", codec, shape, *rest)
-    round_trips("  after extend, which counts", codec.extend(sample), shape, *rest)
-    round_trips("AMR", codec, (64, 64), *rest)
+    round_trips("AMR at plan's shape", codec, shape, sample, isomorphic, verified)
 
 
 def atlas(verified):

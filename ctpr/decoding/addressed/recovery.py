@@ -31,14 +31,19 @@ _PATIENCE = 12  # rounds that bring no progress and no new candidate, where the 
 _LETTERS_AHEAD = 8  # beyond twice those found, or a spelling would take a round for each
 _PROGRESS = 1 / 2  # the fall in energy that counts as progress: half of a binding's
 _AT_REST = 0.1  # the squared change of all the fillers, below which beliefs have settled
+_RUNAWAY = 1.5  # times the tensor's energy: beliefs that leave more only make it worse
 _LUCK = 4  # standard deviations by which noise may raise the strongest of the first readings
 
 _FAINT = 9  # a binding's energy over the noise, below which even a true trail cannot be found
 _SLOW_GROWTH = 0.02  # new candidates in a round, as a share of all
 _FOLLOWED = 32  # doubtful readings in a round; it doubles for as long as they open fewer candidates
+_MOST_FOLLOWED = 2  # candidates for each number of the tensor, past which false finds take over
 _SPELLINGS = 8  # drawn in each such round, for every spelt label
 _MOST_DOUBT = 14  # nats: at 2,500 bindings in 30,000 numbers, hardly a true reading has more
 _DOUBT_STEP = 2  # nats: readings this close in doubt are shown to the structure together
+
+# What Python's part costs for each binding shown to the structure, and each candidate offered.
+_SHOWING_WORK, _OFFERING_WORK = STEP_WORK / 10, STEP_WORK / 100
 
 _BARRED = -1  # as a row
 
@@ -71,9 +76,13 @@ class Recovery:
         self._grow()
         self.scale = scale or (self._first_scale() if len(beliefs.positions) else 1.0)
         beliefs.start(self._tensor / np.float32(self.scale))
+        whole = beliefs.noise * self._tensor.size + 1
         while self._budget and len(beliefs.positions):
             energy, moved = beliefs.update()
             if energy < MIN_NOISE * self._tensor.size:
+                return
+            if energy > _RUNAWAY * whole:  # false finds have opened more, which give more
+                beliefs.filled[:] = beliefs.unbound[:] = 0
                 return
             grown = self._grow()
             lowest, stalled = (energy, 0) if energy < lowest - _PROGRESS else (lowest, stalled + 1)
@@ -122,7 +131,6 @@ class Recovery:
     def _offer(self, chosen: Mapping[int, int], log_reach: float) -> None:
         """Add the candidates that some bindings lead to, with at least this log chance."""
         table, beliefs, offered = self._table, self.beliefs, list[int]()
-        self._budget.spend(len(chosen) * STEP_WORK / 10)
         with suppress(CtprError):  # a wrong guess may pass the structure's limits
             candidates = self.structure.candidates(self.placed(chosen))
             offered = table.numbers(islice(candidates, self._most))
@@ -131,6 +139,7 @@ class Recovery:
             owners = Counter(at.owner if isinstance(at, Letter) else at for at in spelt)
             for number, count in zip(table.numbers(owners), owners.values(), strict=True):
                 offered += table.spelling(number, _LETTERS_AHEAD + 2 * count)
+        self._budget.spend(_SHOWING_WORK * len(chosen) + _OFFERING_WORK * len(offered))
         if self._followed:
             rows = [row for each in offered if (row := self._row_of.get(each, _BARRED)) != _BARRED]
             beliefs.log_reach[rows] = np.maximum(beliefs.log_reach[rows], log_reach)
@@ -142,6 +151,8 @@ class Recovery:
 
     def _follow_doubtful(self) -> bool:
         """Add what the best few doubtful readings lead to. False if none is worth following."""
+        if len(self.beliefs.positions) > _MOST_FOLLOWED * self._tensor.size:
+            return False
         readings = sorted(self._doubtful())[: self._to_follow]
         if not readings:
             return False

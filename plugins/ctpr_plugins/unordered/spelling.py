@@ -310,12 +310,7 @@ class SpeltStructure(AddressedStructure):
         return position
 
     def kind(self, position: Position) -> str:
-        """Of alike things, the first is far less often there than those that follow one."""
-        return (
-            f"later {position[0]}"
-            if position[0] in ("step", "label", "edge") and position[-1]
-            else position[0]
-        )
+        return "link" if position[0] in ("step", "edge") else position[0]
 
     def role_weight(self, position: Position, is_letter: bool) -> float:
         return _WEIGHTS.get(position[0], 1.0)

@@ -5,6 +5,7 @@ import random
 from itertools import combinations
 from operator import eq
 
+import attrs
 import networkx as nx
 import numpy as np
 import pytest
@@ -198,3 +199,29 @@ def test_equal_attributes_and_serial_ids_change_nothing():
     assert placed(first) == placed(second) != placed(nx.Graph([(1, 2, {"w": 0.0})]))
     lost = {kind: count for kind, count in STRUCTURE.not_stored(first).items() if count}
     assert lost == {"graph names": 1, "node ids": 2, "edge ids": 1}
+
+
+def test_labels_that_fit_never_counted_are_found():
+    fitted = ctpr.Codec.fit([nx.empty_graph(0)], STRUCTURE, 32, 64)
+    assert fitted.decode(fitted.encode(nx.petersen_graph())).verified
+    named = nx.path_graph(20)
+    nx.set_node_attributes(named, {node: node for node in named}, "name")
+    few = ctpr.Codec.fit([named.subgraph(range(3))], STRUCTURE, 32, 64).scheme
+    new = {(label, 0): 0 for _, label in STRUCTURE.place(named)}
+    codec = ctpr.Codec(attrs.evolve(few, vocabulary=few.vocabulary.extended(new)))
+    assert codec.decode(codec.encode(named)).verified
+
+
+def test_false_finds_do_not_run_away():
+    named = nx.path_graph(60)
+    nx.set_node_attributes(named, {node: node for node in named}, "name")
+    codec = ctpr.Codec.fit([named], STRUCTURE, 24, 48)
+    assert len(codec.decode(codec.encode(named)).symbols) < 1000
+
+
+@pytest.mark.parametrize("options", [{"structure": STRUCTURE}, {"labeler": "fragments"}])
+def test_an_explanation_names_the_graphs_own_nodes(options):
+    graph = nx.path_graph("abc")
+    codec = ctpr.Codec.fit([graph], **{"structure": "graph"} | options)
+    nodes = codec.explain(graph, codec.encode(graph)).nodes
+    assert nodes.keys() == set("abc") and nodes["a"] == pytest.approx(nodes["c"])
