@@ -22,6 +22,10 @@ LabelAt: TypeAlias = Callable[[Position], str | None]
 """Reads the label at a position of some value, or None if the position is empty."""
 
 
+class AssemblyError(StructureError):
+    """`assemble` raised this error's cause: a refusal if it was given a guess, or else a bug."""
+
+
 class Structure(ABC):
     """Flattens a kind of value to symbols, and builds it back.
 
@@ -46,6 +50,7 @@ class Structure(ABC):
     """Labels that the structure itself makes up. They are in every vocabulary."""
     free_marks: ClassVar[int] = 0
     """The marks that any label may gain or lose and stay sound, such as "has a next sibling"."""
+    _assembly_error = AssemblyError  # for the bases whose `build` calls `assemble`
 
     @abstractmethod
     def flatten(self, value: Any) -> Iterable[Symbol]:
@@ -270,7 +275,7 @@ class AddressedStructure(Structure):
 
     @abstractmethod
     def assemble(self, placed: Mapping[Position, str]) -> Any:
-        """Invert `place`. Whatever it raises for bindings that make no value counts as none."""
+        """Invert `place`. It may raise anything at a wrong guess, which then has no value."""
 
     def role_weight(self, position: Position, is_letter: bool) -> float:
         """The length of a role, from 0.1 to 1. A light binding counts for less in a cosine.
@@ -351,7 +356,7 @@ class AddressedStructure(Structure):
         except CtprError:
             raise
         except Exception as error:
-            raise StructureError(f"these make no {self.name}: {quoted(error)}") from error
+            raise AssemblyError(f"these make no {self.name}: {quoted(error)}") from error
 
     def scored_parts(self, value: Any) -> Iterable[Hashable]:
         """By default, the (position, label) pairs."""

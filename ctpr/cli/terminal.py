@@ -15,6 +15,7 @@ import typer
 
 from ctpr.errors import CtprError
 from ctpr.io.display import printable
+from ctpr.plugin.bugs import is_plugins_bug
 
 P = ParamSpec("P")
 
@@ -46,14 +47,14 @@ def guarded(command: Callable[P, None]) -> Callable[P, None]:
         except KeyboardInterrupt:
             tell("interrupted")
             raise typer.Exit(INTERRUPTED) from None
-        except (CtprError, OSError, MemoryError) as error:
-            tell(f"error: {'out of memory' if isinstance(error, MemoryError) else error}")
-            if isinstance(error, OSError):
-                _abandon_output()
-            raise typer.Exit(BAD_INPUT) from None
         except typer.Exit:
             raise
-        except Exception:
+        except Exception as error:
+            if isinstance(error, CtprError | OSError | MemoryError) and not is_plugins_bug(error):
+                tell(f"error: {'out of memory' if isinstance(error, MemoryError) else error}")
+                if isinstance(error, OSError):
+                    _abandon_output()
+                raise typer.Exit(BAD_INPUT) from None
             print(printable(traceback.format_exc(), keep="\n"), end="", file=sys.stderr)
             tell("unexpected error: this is a bug in a plugin or in ctpr")
             raise typer.Exit(CRASHED) from None

@@ -35,7 +35,8 @@ def decode(
     """For each tensor, lazily, the best result: given lists of words, the best with those."""
     scheme = tables.books.scheme
     if lists is None:
-        yield from map(result_of, run_searches(tables, tensors, decoder, effort))
+        # Not `map`, which would take a plugin's StopIteration for the end of the tensors.
+        yield from (result_of(each) for each in run_searches(tables, tensors, decoder, effort))
         return
     checked_words(scheme.structure, [])  # if it has no words, then no one list is to blame
     # Where words have addresses, they are cancelled before anything is searched for.

@@ -14,6 +14,7 @@ from ctpr.encoding.codebook import Flat
 from ctpr.encoding.spelling import Letter
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError, VocabularyError
+from ctpr.plugin.bugs import rebuilt
 from ctpr.reporting.notebook import result_html
 from ctpr.structure import Structure
 
@@ -57,10 +58,10 @@ class Result:
         return result_html(self.message, self.value, self.symbols, self.confidence, self._structure)
 
 
-def built(structure: Structure, flat: Flat) -> Any:
+def built(structure: Structure, flat: Flat, were_encoded: bool = False) -> Any:
     """The value, or None if the structure refuses to make one."""
     try:
-        return structure.build(flat)
+        return rebuilt(structure, flat, were_encoded)
     except CtprError:
         return None
 
@@ -100,7 +101,7 @@ def _checked(
     """The value, mended if it is in doubt, and whether it is verified."""
     value, verified = None, False
     with suppress(CtprError):
-        value = structure.build(flat)
+        value = rebuilt(structure, flat, fits and bool(flat))  # zeros fit, and may be no value's
         # The promise is about the value, and `build` may have smoothed over the symbols.
         verified = fits and flatten(structure, value) == flat
         if is_doubtful and not verified:

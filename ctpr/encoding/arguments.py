@@ -8,6 +8,7 @@ from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
 from ctpr.encoding.vocabulary import check_label
 from ctpr.errors import CtprError, StructureError, quoted
+from ctpr.plugin.bugs import is_slip
 from ctpr.structure import Position, Structure
 
 
@@ -37,7 +38,9 @@ def is_value(structure: Structure, candidate: Any) -> bool:
         return False  # looking would use it up
     try:
         flatten(structure, candidate)
-    except Exception:  # an outside structure may raise anything at what it does not expect
+    except Exception as error:  # an outside structure may raise anything at what it does not expect
+        if is_slip(error):
+            raise
         return False
     return True
 
@@ -60,7 +63,7 @@ def checked_position(scheme: Scheme, position: Any) -> Position:
     except CtprError:
         raise
     except Exception as error:
-        if isinstance(position, type(structure.root)):
+        if is_slip(error) or isinstance(position, type(structure.root)):
             raise  # the labeler's own fault
         raise StructureError(
             f"{quoted(position)} is not a position in a {structure.name}"

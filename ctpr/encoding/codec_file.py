@@ -21,6 +21,7 @@ from ctpr.encoding.vocabulary import Vocabulary, check_labels
 from ctpr.errors import CtprError, InputError, PluginError, StoreError, quoted
 from ctpr.io.atomic import staged
 from ctpr.io.text import open_text
+from ctpr.plugin.bugs import is_plugins_bug
 from ctpr.plugin.fingerprints import fingerprint
 from ctpr.plugin.registry import origin, resolve, spoken
 from ctpr.plugin.settings import full_name, scalar_name
@@ -182,6 +183,8 @@ def from_data(data: Any, name: str, components: Mapping[str, Any]) -> Scheme:
     except CtprError as error:
         raise StoreError(f"{name}: {error}") from None
     except MALFORMED as error:
+        if is_plugins_bug(error):
+            raise
         raise StoreError(
             f"{name}: this is not a ctpr codec, or it is damaged ({quoted(error)})"
         ) from None

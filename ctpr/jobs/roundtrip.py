@@ -9,7 +9,7 @@ import attrs
 
 from ctpr._util import batches
 from ctpr.codec import Codec
-from ctpr.decoding.results import Result
+from ctpr.decoding.results import Result, built
 from ctpr.encoding.symbols import flatten
 from ctpr.errors import CtprError
 from ctpr.interfaces import Decoder
@@ -29,6 +29,8 @@ class Outcome(NamedTuple):
 
 
 def judge(codec: Codec, value: Any, symbols: Sequence[Symbol], result: Result) -> Outcome:
+    if result.value is None:  # which a bug in `assemble` may have caused, at any shape
+        built(codec.structure, symbols, were_encoded=True)
     exact = list(result.symbols) == symbols and codec.structure.equal(result.value, value)
     f1 = float(exact)
     if not exact and result.value is not None:

@@ -13,6 +13,7 @@ import attrs
 from ctpr._util import require
 from ctpr.codec import Codec
 from ctpr.errors import CtprError
+from ctpr.plugin.bugs import is_plugins_bug
 
 T = TypeVar("T")
 Task = Callable[[Codec, Any], Iterable[T]]
@@ -50,9 +51,9 @@ def _collect(codec: Codec, sealed: _Sealed) -> _Sealed:
     task, argument = sealed.content
     try:
         return _Sealed(list(task(codec, argument)))
-    except (CtprError, OSError, MemoryError):
-        raise
-    except Exception:
+    except Exception as error:
+        if isinstance(error, CtprError | OSError | MemoryError) and not is_plugins_bug(error):
+            raise
         report = traceback.format_exc(limit=-_FRAMES_SHOWN)
     # As text, and unchained: Dask cannot send every exception, or a very long traceback, and its
     # client would wait for ever.

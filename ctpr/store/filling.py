@@ -11,7 +11,7 @@ import numpy as np
 from ctpr._util import batches, counted
 from ctpr.codec import Codec
 from ctpr.decoding.decode import checked_decoder, checked_effort
-from ctpr.decoding.results import Result
+from ctpr.decoding.results import Result, built
 from ctpr.errors import CtprError, StoreError, quoted
 from ctpr.interfaces import Array, Decoder
 from ctpr.store.arrays import Layout, TensorFile
@@ -64,6 +64,9 @@ class Check:
             for entry, tensor, result in zip(batch, tensors, glances, strict=True):
                 if not result.verified:
                     result = codec.decode(tensor, self.decoder, self.effort)
+                # A bug in `assemble` is shown first, since no shape would mend it.
+                if result.value is None:
+                    built(codec.structure, entry.symbols, were_encoded=True)
                 if not _is_equal(codec, entry, result):
                     same_symbols = list(result.symbols) == entry.symbols
                     raise MissError(entry.place, entry.symbols, same_symbols and result.verified)

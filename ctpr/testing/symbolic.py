@@ -1,7 +1,8 @@
 """The laws of structures, formats, labelers and decoders."""
 
 import io
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from operator import methodcaller
 from random import Random
 from typing import Any
@@ -15,8 +16,9 @@ from ctpr.encoding.symbols import bindings, flatten
 from ctpr.errors import CtprError, InputError
 from ctpr.interfaces import ContextLabeler, Decoder, Format, Labeler, Record
 from ctpr.jobs.words import words_of
+from ctpr.plugin.bugs import is_slip, rebuilt
 from ctpr.plugin.registry import installed, resolve
-from ctpr.structure import AddressedStructure, Position, Structure
+from ctpr.structure import AddressedStructure, AssemblyError, Position, Structure
 from ctpr.testing import strategies
 from ctpr.testing.addressed import check_addresses
 from ctpr.testing.common import begin, check_adapt
@@ -84,7 +86,7 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
 
     @law(chosen, "build(flatten(value)) is the value", examples)
     def _invertible(value: Any) -> bool:
-        return bool(chosen.equal(chosen.build(flatten(chosen, value)), value))
+        return bool(chosen.equal(rebuilt(chosen, flatten(chosen, value)), value))
 
     advice = "to leave something out, count it in `not_stored`, or give an `equal` that ignores it"
 
@@ -110,7 +112,7 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
     def _tolerant(value: Any, seed: int) -> bool:
         symbols, random = flatten(chosen, value), Random(seed)
         known = [label for label, _ in symbols] + list(chosen.own_labels[:5])
-        with suppress(CtprError):
+        with _refusing(CtprError):
             flatten(chosen, chosen.build([(random.choice(known), marks) for _, marks in symbols]))
         return True
 
@@ -128,6 +130,16 @@ def check_structure(structure: str | Structure, values: Values = None) -> None:
     end(questions)
 
 
+@contextmanager
+def _refusing(refusal: type[Exception]) -> Iterator[None]:
+    """Like `suppress`, but a slip such as a misspelt name is no refusal."""
+    try:
+        yield
+    except refusal as error:
+        if is_slip(error) or (isinstance(error, AssemblyError) and is_slip(error.__cause__)):
+            raise
+
+
 def _check_options(chosen: Structure, examples: st.SearchStrategy[Any]) -> None:
     """The laws of editing, drawing, explaining, words and scoring."""
 
@@ -139,7 +151,7 @@ def _check_options(chosen: Structure, examples: st.SearchStrategy[Any]) -> None:
         at, _ = Random(seed).choice(list(bindings(chosen, symbols)))
         copy, part = chosen.build(symbols), chosen.build(symbols)
         for edit in (methodcaller("remove", copy, at), methodcaller("replace", copy, at, part)):
-            with suppress(Exception):  # not every part suits every place
+            with _refusing(Exception):  # not every part suits every place
                 edit(chosen)
             if flatten(chosen, copy) != symbols:
                 return False

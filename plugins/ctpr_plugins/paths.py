@@ -85,7 +85,7 @@ class NestedStructure(ChildSiblingStructure):
         """Invert `split`, making a new value.
 
         After a failed decoding, any label may come with any children. Whatever this then raises
-        becomes the cause of a `StructureError`, and the decoding's result has no value.
+        leaves the result without a value. On a clean tensor it is a bug, and `decode` raises it.
         """
 
     def flatten(self, value: Any) -> Iterator[Symbol]:
@@ -157,7 +157,7 @@ class NestedStructure(ChildSiblingStructure):
         except CtprError:
             raise
         except Exception as error:
-            raise StructureError(
+            raise self._assembly_error(
                 f"{self.name} cannot assemble {quoted(label)} with {count} "
                 f"{'child' if count == 1 else 'children'}: {quoted(error)}"
             ) from error

@@ -17,6 +17,7 @@ from ctpr.decoding.search import Guess, Search
 from ctpr.encoding.codebook import Numbered
 from ctpr.encoding.fitting import ROOT_KIND
 from ctpr.errors import CtprError, StructureError, quoted
+from ctpr.plugin.bugs import rebuilt
 from ctpr.structure import AddressedStructure, Position, Symbol, symbols_in_order
 
 _SCALE_SLACK = 1 / 4  # a first estimate of the scale that is further off is worth a second run
@@ -63,7 +64,7 @@ def _is_acceptable(recovery: Recovery, guess: Guess) -> bool:
     """A sure network's tensor may clearly hold bindings that make no value, or an odd one."""
     structure, (symbols, _) = recovery.structure, recovery.search.codebook.read(guess.bindings)
     try:
-        value = structure.build(symbols)
+        value = rebuilt(structure, symbols, guess.verified and bool(symbols))
         return guess.verified or structure.equal(structure.mend(value), value)
     except CtprError:
         return False

@@ -42,6 +42,7 @@ from ctpr.io.atomic import staged
 from ctpr.io.display import printable
 from ctpr.io.sources import PathLike
 from ctpr.jobs.selection import Selection
+from ctpr.plugin.bugs import is_plugins_bug
 from ctpr.reporting.plotting import figure
 
 FORMAT_VERSION = 1
@@ -211,7 +212,9 @@ class Decomposition:
                 return cls._of(header, arrays, scheme, np.empty(0, header["dtype"]))
         except OSError as error:
             raise InputError(error.strerror or str(error), path=str(path)) from None
-        except (*codec_file.MALFORMED, EOFError, zipfile.BadZipFile, zlib.error):
+        except (*codec_file.MALFORMED, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            if is_plugins_bug(error):
+                raise
             raise StoreError(f"{path}: this is not a decomposition, or it is damaged") from None
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Any], Scheme]:

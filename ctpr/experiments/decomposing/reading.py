@@ -10,6 +10,7 @@ from ctpr.encoding.scheme import Scheme
 from ctpr.errors import CtprError
 from ctpr.experiments.decomposing.samples import BoundValues
 from ctpr.interfaces import Array
+from ctpr.plugin.bugs import rebuilt
 from ctpr.structure import AddressedStructure, Position, Symbol
 
 _SHRINKAGE = 0.05  # of the mean variance, added to each, since a covariance is only estimated
@@ -123,7 +124,7 @@ def value_of(scheme: Scheme, named: Sequence[tuple[str, str]]) -> Any:
             symbols = _placed(scheme, scheme.structure, dict(named))
         else:
             symbols = _walked(scheme, dict(named))
-        return None if symbols is None else scheme.structure.build(symbols)
+        return None if symbols is None else rebuilt(scheme.structure, symbols, were_encoded=False)
     except CtprError:
         return None
 
