@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ctpr
+from ctpr.experiments import Decomposition, decompose
 from ctpr.jobs import runners
 from ctpr.plugin import bugs, registry
 from ctpr_plugins import kit
@@ -173,3 +174,27 @@ def test_a_slip_is_not_blamed_on_the_argument():
         codec.encode_batch(type("Lazy", (), {"__getitem__": None})())
     with pytest.raises(NameError):
         row.role(9)
+
+
+@pytest.mark.slow
+def test_check_structure_finds_a_slip_that_only_a_guess_reaches():
+    st = pytest.importorskip("hypothesis.strategies")
+    from ctpr.testing import check_structure
+
+    class Strict(Terms):
+        def assemble(self, label, children):
+            if children and label != "a":
+                raise NameError("my own bug")
+            return (label, *children)
+
+    with pytest.raises(AssertionError, match=r"(?s)labels in the wrong places.*my own bug"):
+        check_structure(Strict(), st.just(VALUE))
+
+
+def test_a_sound_decomposition_is_not_called_damaged(tmp_path):
+    values = [[one, other] for one in "abcde" for other in "abcde"]
+    embeddings = np.random.default_rng(0).normal(size=(len(values), 4))
+    decompose(values, embeddings, structure=Row(), labeler=Labels()).save(tmp_path / "a.npz")
+    faults["adapt"] = AttributeError
+    with pytest.raises(AttributeError, match="my own bug"):
+        Decomposition.load(tmp_path / "a.npz")
