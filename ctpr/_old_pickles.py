@@ -51,6 +51,13 @@ def upgraded(instance: object, state: dict[str, Any]) -> dict[str, Any]:
             }
         case "Vocabulary":
             return {"pairs": None, "kinds": {}} | state
+        case "Row":
+            unknown = {"filler_correlation": float("nan"), "measure": None, "scores": {}}
+            return {"noise": 0.0} | unknown | state
+        case "Ablation" if "run" not in state:
+            for row in state["rows"]:
+                vars(row).update(zip(("filler_dim", "role_dim"), state["shape"], strict=True))
+            return state | {"run": {}}
         case "Result":
             return {"confidence": (float(state["verified"]),) * len(state["symbols"])} | state
     return state

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ctpr.errors import CtprError, quoted
 from ctpr.jobs.selection import Selection
 
 
@@ -22,6 +23,18 @@ def flag(text: str, name: str) -> Any:
 
 def names(kind: str) -> Any:
     return option(f"The {kind} to compare.", metavar="A,B")
+
+
+def numbers(text: str) -> Any:
+    return option(f"{text} Several make a sweep.", metavar="N,N")
+
+
+def split_numbers(name: str, text: str, kind: type) -> list[Any]:
+    try:
+        return [kind(part) for part in text.split(",")]
+    except ValueError:
+        wanted = "whole numbers" if kind is int else "numbers"
+        raise CtprError(f"{name} takes {wanted} joined by commas, not {quoted(text)}") from None
 
 
 def count(text: str, *names: str, least: int = 1) -> Any:

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from ctpr._util import counted
 from ctpr.cli import options as o
 from ctpr.cli.terminal import print_table, progress, tell
 from ctpr.errors import CtprError, PluginError
 
 if TYPE_CHECKING:
-    from ctpr.experiments import Probe
+    from ctpr.experiments import Ablation, Probe
 
 _Folder = Annotated[Path, o.output("Where to write the CSV and the plot.", "DIR")]
 
@@ -35,8 +36,6 @@ class _Planned:
 @dataclass(frozen=True)
 class _Ablated:
     structure: o.Structure = None
-    filler_dim: Annotated[int, o.count("Small by default, so that differences show.")] = 24
-    role_dim: Annotated[int, o.count("Every binder gets filler-dim × role-dim numbers.")] = 128
     labeler: Annotated[str | None, o.names("labelers")] = None
     hasher: Annotated[str, o.names("hashers")] = "shake256"
     sampler: Annotated[str, o.names("samplers")] = "box-muller"
@@ -114,28 +113,34 @@ def ablate(
     *,
     coding: _Ablated,
     decoder: Annotated[str, o.names("decoders")] = "auto",
-    salts: Annotated[int, o.count("Independent sets of vectors to try.")] = 3,
-    sample: Annotated[int, o.count("Structures to try.")] = 50,
+    filler_dim: Annotated[str, o.numbers("Small by default, so that differences show.")] = "24",
+    role_dim: Annotated[str, o.numbers("Every binder gets filler-dim × role-dim numbers.")] = "128",
+    noise: Annotated[str, o.numbers("White noise, as a share of the tensor's RMS.")] = "0",
+    salts: Annotated[int, o.count("Independent sets of vectors to try.")] = 12,
+    sample: Annotated[int, o.count("Structures to try.")] = 12,
     as_json: o.Json = False,
     reading: o.InputOptions,
     effort: o.Effort = 0.25,
     seed: o.Seed = 0,
 ) -> None:
-    """Compare every combination of some components, over several salts."""
+    """Compare every combination of some settings, over several salts."""
     from ctpr import experiments
     from ctpr.cli import inputs
     from ctpr.cli.guards import refuse_harm
+    from ctpr.experiments.ablation_report import FILES, table
     from ctpr.reporting.plotting import require_matplotlib
 
     require_matplotlib()
     _check_folder(output)
     with inputs.open_sources(paths, reading) as sources, progress("ablating", 100) as advance:
-        targets = [output / "ablation.csv", output / "ablation.png"]
-        refuse_harm(targets, [*paths, *inputs.files_read(sources)])
+        refuse_harm([output / name for name in FILES], [*paths, *inputs.files_read(sources)])
         values, settings = inputs.study(sources, reading, coding, compares=True)
         found = experiments.ablate(
             values,
             decoder=decoder,
+            filler_dim=o.split_numbers("--filler-dim", filler_dim, int),
+            role_dim=o.split_numbers("--role-dim", role_dim, int),
+            noise=o.split_numbers("--noise", noise, float),
             salts=salts,
             sample=sample,
             effort=effort,
@@ -143,25 +148,31 @@ def ablate(
             progress=lambda share: advance(100 * share),
             **settings,
         )
+    found.run["input"] = {"paths": list(map(str, paths)), **vars(reading)}
     if as_json:
-        print(json.dumps(found.records()))
+        pairs = zip(found.records(), [None, *found.differences()], strict=True)
+        print(json.dumps([record | {"difference": difference} for record, difference in pairs]))
     else:
-        kinds = found.varied or ["decoder"]
-        rows = [
-            [
-                *map(row.components.get, kinds),
-                f"{row.exact:.3f}",
-                row.f1.value,
-                f"{row.role_correlation:.3f}",
-                f"{1000 * row.seconds:.1f}",
-            ]
-            for row in found.rows
-        ]
-        print_table(
-            [*kinds, "exact (95% interval)", "F1", "role correlation", "ms"], rows, len(kinds)
-        )
+        print_table(*table(found))
+        _print_differences(found)
     found.save(output)
-    tell(f"wrote {output / 'ablation.csv'} and {output / 'ablation.png'}")
+    tell(f"wrote {', '.join(FILES)} in {output}")
+
+
+def _print_differences(found: "Ablation") -> None:
+    if not (differences := found.differences()):
+        return
+    keys, count = found.varied, counted(len(differences), "comparison")
+    print(f"\n{count} with the first row, each at 95%, with no correction for their number:")
+    shown = (
+        "{exact:+.2f} ({exact_low:+.2f} to {exact_high:+.2f})",
+        "{f1:+.2f} ({f1_low:+.2f} to {f1_high:+.2f})",
+    )
+    rows = [
+        [*(str(each[key]) for key in keys), *(cell.format_map(each) for cell in shown)]
+        for each in differences
+    ]
+    print_table([*keys, "difference in exact", "difference in F1"], rows, len(keys))
 
 
 def probe(

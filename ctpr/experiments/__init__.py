@@ -1,6 +1,7 @@
 """Studies: choose dimensions, compare components, take a network apart, and redraw the paper."""
 
-from ctpr.experiments.ablation import Ablation, ablate
+from ctpr.experiments.ablation import ablate
+from ctpr.experiments.ablation_results import Ablation
 from ctpr.experiments.decomposing.decomposition import Decomposition, decompose
 from ctpr.experiments.intervals import Estimate
 from ctpr.experiments.planning import Plan, plan

@@ -1,101 +1,35 @@
-"""Runs every combination of some components on the same values, over several salts."""
+"""Runs every combination of some settings on the same values, over several salts."""
 
 import itertools
 import math
+import random
 import time
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from numbers import Real
 from typing import Any
 
 import attrs
 import numpy as np
 
+from ctpr import __version__
 from ctpr.codec import Codec
 from ctpr.decoding.decode import checked_effort
+from ctpr.decoding.results import Result
 from ctpr.encoding.fitting import learn
+from ctpr.encoding.pipeline import checked_dim
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
-from ctpr.errors import CtprError
-from ctpr.experiments.intervals import Estimate, repeated_mean, repeated_proportion
-from ctpr.experiments.sampling import draw_sample, without_the_sample
-from ctpr.interfaces import Decoder
-from ctpr.io.display import printable
-from ctpr.io.sources import PathLike
-from ctpr.jobs.roundtrip import roundtrip
+from ctpr.errors import CtprError, quoted
+from ctpr.experiments.ablation_results import Ablation, Row, estimate
+from ctpr.experiments.sampling import Sample, draw_sample, without_the_sample
+from ctpr.interfaces import Array, Decoder
+from ctpr.jobs.roundtrip import judge
 from ctpr.jobs.selection import Selection
 from ctpr.plugin.registry import resolve
-from ctpr.plugin.settings import full_name
-from ctpr.reporting.plotting import COLOURS, figure
-from ctpr.reporting.spreadsheets import write_csv
+from ctpr.plugin.settings import Scalar, full_name, plain
 
-AXES = ("labeler", "hasher", "sampler", "roles", "binder", "decoder")
-
-_MOST_ROLES = 400
-
-
-@attrs.frozen
-class Row:
-    components: dict[str, str]
-    count: int
-    """Values times salts. The intervals count each value once."""
-    exact: Estimate
-    f1: Estimate
-    role_correlation: float
-    """The RMS cosine between different roles, over that of truly random ones: 1 is ideal."""
-    seconds: float
-    """To encode and decode one value."""
-
-
-@attrs.frozen
-class Ablation:
-    rows: list[Row]
-    shape: tuple[int, int]
-
-    @property
-    def varied(self) -> list[str]:
-        """The kinds of component that differ between rows."""
-        return [kind for kind in AXES if len({row.components[kind] for row in self.rows}) > 1]
-
-    def records(self) -> list[dict[str, Any]]:
-        """Flat rows, as in the CSV."""
-        return [
-            {
-                **row.components,
-                "filler_dim": self.shape[0],
-                "role_dim": self.shape[1],
-                "count": row.count,
-                **row.exact.columns("exact"),
-                **row.f1.columns("f1"),
-                "role_correlation": row.role_correlation,
-                "seconds": row.seconds,
-            }
-            for row in self.rows
-        ]
-
-    def save(self, folder: PathLike) -> None:
-        """Write ablation.csv and ablation.png."""
-        write_csv(self.records(), Path(folder) / "ablation.csv")
-        kinds = self.varied or AXES
-        names = [printable(", ".join(row.components[kind] for kind in kinds)) for row in self.rows]
-        panels: dict[str, list[Any]] = {
-            "share exact": [row.exact for row in self.rows],
-            "mean F1": [row.f1 for row in self.rows],
-            "role correlation (1 = random)": [row.role_correlation for row in self.rows],
-            "milliseconds a structure": [1000 * row.seconds for row in self.rows],
-        }
-        size = (9.5 + 0.07 * max(map(len, names)), min(1.5 + 0.3 * len(names), 100))
-        with figure(Path(folder) / "ablation.png", size, len(panels), sharey=True) as columns:
-            for axes, (title, data), colour in zip(columns, panels.items(), COLOURS, strict=False):
-                values, errors = np.array(data), None
-                if values.ndim == 2:
-                    values, errors = values[:, 0], np.abs(values[:, 1:].T - values[:, 0])
-                    axes.set_xlim(0, 1.02)
-                axes.barh(range(len(names)), values, 0.65, xerr=errors, color=colour)
-                axes.set_xlabel(title)
-            columns[0].set_yticks(range(len(names)), names)
-            columns[0].set_ylabel(", ".join(kinds))
-            columns[0].invert_yaxis()
-            columns[0].figure.suptitle("{}×{} numbers, with 95% intervals".format(*self.shape))
+_COMPONENTS = ("labeler", "hasher", "sampler", "roles", "binder")
+_MOST_VECTORS = 400  # their 80,000 cosines fix a correlation well
 
 
 def ablate(
@@ -108,17 +42,19 @@ def ablate(
     roles: Any = "hashed",
     binder: Any = None,
     decoder: Any = "auto",
-    filler_dim: int = 24,
-    role_dim: int = 128,
-    salts: int = 3,
-    sample: int = 50,
+    filler_dim: int | Iterable[int] = 24,
+    role_dim: int | Iterable[int] = 128,
+    noise: float | Iterable[float] = 0.0,
+    measure: Callable[[Any, Result], float] | None = None,
+    salts: int = 12,
+    sample: int = 12,
     min_size: int | None = None,
     max_size: int | None = None,
     effort: float = 0.25,
     seed: int = 0,
     progress: Callable[[float], Any] = lambda _: None,
 ) -> Ablation:
-    """Round-trip a sample of the values with every combination of some components.
+    """Round-trip a sample of the values with every combination of some settings.
 
     For example, `ablate(trees, hasher="shake256,crc32").save("ablation")`.
 
@@ -128,116 +64,194 @@ def ablate(
         structure: As for `Codec.fit`.
         labeler, hasher, sampler, roles, binder, decoder: Each is a name, an object, a list of
             them, or names joined by commas. The labeler and binder default to the structure's.
-        filler_dim, role_dim: Small by default, so that differences show.
+        filler_dim, role_dim: A number or a list. Small by default, so that differences show.
+        noise: White noise, as a share of each tensor's RMS: a number or a list.
+        measure: Your own score, a function of a value and its `Result`.
         salts: How many independent sets of vectors to try.
         sample: How many values to try.
         min_size, max_size: Leave out values with fewer or more nodes.
         effort: As for `Codec.decode`.
-        seed: Seeds the sample.
+        seed: Picks the sample, the salts and the noise.
         progress: Called with each share of the work that is done.
 
     Returns:
-        A row for each combination, with 95% intervals in which the value is the unit.
+        A row for each combination, with 95% intervals that allow for both values and salts.
 
     Raises:
         CtprError: There are no salts, a list is empty, or `Codec.fit` would fail.
     """
     if salts < 1:
         raise CtprError("there must be at least one salt")
-    decoders = [resolve("decoder", choice) for choice in _choices(decoder)]
-    effort, labelers = checked_effort(effort), _choices(labeler)
-    grid = [
-        [
-            Scheme.choose(
-                structure=structure,
-                filler_dim=filler_dim,
-                role_dim=role_dim,
-                labeler=walk,
-                hasher=h,
-                sampler=s,
-                roles=role_scheme,
-                binder=b,
-            )
-            for h, s, b in itertools.product(*map(_choices, (hasher, sampler, binder)))
-        ]
-        for walk, role_scheme in itertools.product(labelers, _choices(roles))
-    ]
-    for blank in itertools.chain(*grid):
+    if not (measure is None or callable(measure)):
+        raise CtprError("measure must be a function of a value and its result")
+    given = {"labeler": labeler, "roles": roles, "hasher": hasher, "sampler": sampler}
+    named = {kind: _named(kind, choice) for kind, choice in (given | {"binder": binder}).items()}
+    dims = {
+        key: [checked_dim(key, each) for each in _choices(choice)]
+        for key, choice in (("filler_dim", filler_dim), ("role_dim", role_dim))
+    }
+    decoders, noises = _named("decoder", decoder), list(map(_checked_noise, _choices(noise)))
+    effort, names, blanks = checked_effort(effort), [], []
+    for *chosen, rows, columns in itertools.product(*named.values(), *dims.values()):
+        own = dict(zip(named, chosen, strict=True))
+        parts = {kind: named[kind][name] for kind, name in own.items()}
+        blank = Scheme.choose(structure=structure, filler_dim=rows, role_dim=columns, **parts)
         blank.pipeline.vectors([b""], blank.role_dim)  # such as a hasher that is not installed
-    drawn = draw_sample(
-        values, [row[0] for row in grid], sample, Selection(min_size, max_size), seed
-    )
-    schemes = []
-    for blanks, census in zip(grid, drawn.censuses, strict=True):
-        fitted, own = learn(blanks[0], census), drawn._replace(censuses=[census])
-        vocabulary = without_the_sample(fitted, blanks[0], own).vocabulary
-        if fitted.seen_positions is not None:
-            blanks = [attrs.evolve(blank, seen_positions=fitted.seen_positions) for blank in blanks]
-        schemes += [attrs.evolve(blank, vocabulary=vocabulary) for blank in blanks]
-    for scheme in schemes:  # such as a labeler that is too narrow for these values
-        scheme.check_decodes()
-        book = Codec(scheme).codebook()
-        for value in drawn.values:
-            book.place(flatten(scheme.structure, value))
-    share = 1 / (len(schemes) * salts * len(decoders))
-    rows = [
+        names.append({kind: own[kind] or _name(getattr(blank, kind)) for kind in _COMPONENTS})
+        blanks.append(blank)
+    # Only the labeler and the role scheme, which vary slowest, change what `fit` learns.
+    alike = len(blanks) // (len(named["labeler"]) * len(named["roles"]))
+    drawn = draw_sample(values, blanks[::alike], sample, Selection(min_size, max_size), seed)
+    schemes = list(_fitted(blanks, alike, drawn))
+    salt_names = [f"seed{seed}-{index}" for index in range(salts)]
+    share = 1 / (len(schemes) * salts * len(decoders) * len(noises))
+    bench = _Bench(drawn.values, salt_names, effort, measure, lambda: progress(share))
+    found = [
         row
-        for scheme in schemes
-        for row in _measure(scheme, decoders, drawn.values, salts, effort, lambda: progress(share))
+        for scheme, own in zip(schemes, names, strict=True)
+        for row in bench.rows(scheme, own, decoders, noises)
     ]
-    return Ablation(rows, (filler_dim, role_dim))
+    settings = {
+        "structure": _name(resolve("structure", structure)),
+        **{kind: [name or None for name in choices] for kind, choices in named.items()},
+        **{"decoder": list(decoders), **dims, "noise": noises, "effort": effort, "seed": seed},
+        **{"salts": salts, "sample": sample, "min_size": min_size, "max_size": max_size},
+    }
+    run = {
+        "version": __version__,
+        "settings": {key: plain(value) for key, value in settings.items()},
+        "measure": measure and getattr(measure, "__qualname__", type(measure).__qualname__),
+        "salts": salt_names,
+        "values": list(drawn.indices),
+    }
+    return Ablation(found, (found[0].filler_dim, found[0].role_dim), run)
 
 
 def _choices(choice: Any) -> list[Any]:
     if isinstance(choice, str):
         choice = [name.strip() for name in choice.split(",") if name.strip()]
-    if isinstance(choice, list | tuple) and not choice:
-        raise CtprError("a list of components is empty")
-    return list(choice) if isinstance(choice, list | tuple) else [choice]
+    choices = list(choice) if isinstance(choice, Iterable) else [choice]
+    if not choices:
+        raise CtprError("a list of settings is empty")
+    return choices
 
 
-def _measure(
-    scheme: Scheme,
-    decoders: Sequence[Decoder],
-    values: Sequence[Any],
-    salts: int,
-    effort: float,
-    step_done: Callable[[], Any],
-) -> list[Row]:
-    scores = np.zeros((len(decoders), salts, len(values), 2))  # exact, and F1
-    seconds, correlations = np.zeros(len(decoders)), []
-    for salt in range(salts):
-        salted = attrs.evolve(scheme, salt=str(salt))
-        correlations.append(_role_correlation(Codec(salted), values))
-        for index, decoder in enumerate(decoders):
-            codec = Codec(salted)  # or this decoder would find the last one's roles in the cache
-            list(roundtrip(codec, values[:1], decoder, effort / 10))  # builds the tables
-            start = time.perf_counter()
-            scores[index, salt] = [
-                (o.exact, o.f1) for o in roundtrip(codec, values, decoder, effort)
-            ]
-            seconds[index] += time.perf_counter() - start
-            step_done()
-    names = {kind: full_name(getattr(scheme, kind)) for kind in AXES[:-1]}
-    count = salts * len(values)
-    return [
-        Row(
-            {**names, "decoder": full_name(decoder)},
-            count,
-            repeated_proportion(score[..., 0]),
-            repeated_mean(score[..., 1]),
-            float(np.mean(correlations)),
-            float(taken / count),
-        )
-        for decoder, score, taken in zip(decoders, scores, seconds, strict=True)
-    ]
+def _checked_noise(noise: Any) -> float:
+    if not isinstance(noise, Real) or not 0 <= float(noise) < math.inf:
+        raise CtprError(f"noise must be a number, 0 or more, not {quoted(noise)}")
+    return float(noise)
 
 
-def _role_correlation(codec: Codec, values: Sequence[Any]) -> float:
+def _named(kind: str, choice: Any) -> dict[str, Any]:
+    """The components, each under a name of its own. The structure's default has the name ""."""
+    named: dict[str, Any] = {}
+    for each in _choices(choice):
+        if each is None and kind in ("labeler", "binder"):
+            named[""] = None
+            continue
+        component = resolve("role_scheme" if kind == "roles" else kind, each)
+        name = _name(component)
+        named[f"{name} #{len(named) + 1}" if name in named else name] = component
+    return named
+
+
+def _name(component: Any) -> str:
+    """With its settings, which for a class that attrs did not make are its simple attributes."""
+    held = {} if attrs.has(type(component)) else getattr(component, "__dict__", {})
+    public = {key: plain(x) for key, x in held.items() if key != "name" and key[0] != "_"}
+    settings = [f"{key}={x}" for key, x in public.items() if isinstance(x, Scalar)]
+    return ":".join([full_name(component), *settings])
+
+
+def _fitted(blanks: Sequence[Scheme], alike: int, drawn: Sample) -> Iterator[Scheme]:
+    for start, census in zip(range(0, len(blanks), alike), drawn.censuses, strict=True):
+        fitted, own = learn(blanks[start], census), drawn._replace(censuses=[census])
+        words = without_the_sample(fitted, blanks[start], own).vocabulary
+        for blank in blanks[start : start + alike]:
+            scheme = attrs.evolve(blank, vocabulary=words, seen_positions=fitted.seen_positions)
+            scheme.check_decodes()
+            book = Codec(scheme).codebook()
+            for value in drawn.values:  # such as a labeler that is too narrow for these values
+                book.place(flatten(scheme.structure, value))
+            yield scheme
+
+
+@attrs.frozen
+class _Bench:
+    """What is the same for every row."""
+
+    values: Sequence[Any]
+    salts: Sequence[str]
+    effort: float
+    measure: Callable[[Any, Result], float] | None
+    step_done: Callable[[], Any]
+
+    def rows(
+        self, scheme: Scheme, names: dict[str, str], decoders: dict[str, Any], noises: list[float]
+    ) -> Iterator[Row]:
+        salted = [attrs.evolve(scheme, salt=salt) for salt in self.salts]
+        roles, fillers = np.mean([_correlations(Codec(s), self.values) for s in salted], axis=0)
+        count = len(salted) * len(self.values)
+        for name, noise in itertools.product(decoders, noises):
+            tables, times = zip(*(self._try(s, decoders[name], noise) for s in salted), strict=True)
+            layers = np.moveaxis(np.array(tables, float), -1, 0)
+            scores = dict(zip(("exact", "f1", "measure"), layers, strict=False))
+            yield Row(
+                names | {"decoder": name},
+                scheme.filler_dim,
+                scheme.role_dim,
+                noise,
+                count,
+                role_correlation=float(roles),
+                filler_correlation=float(fillers),
+                seconds=sum(times) / count,
+                scores=scores,
+                **{key: estimate(each) for key, each in scores.items()},
+            )
+
+    def _try(self, scheme: Scheme, decoder: Decoder, noise: float) -> tuple[list[Any], float]:
+        """The scores of each value under one salt, and the seconds taken."""
+        codec = Codec(scheme)  # or this row would find the last one's roles in the cache
+        codec.decode(codec.encode(self.values[0]), decoder, self.effort / 10)  # builds the tables
+        draws = np.random.default_rng(random.Random(scheme.salt).getrandbits(64))
+        flats, start = [flatten(scheme.structure, v) for v in self.values], time.perf_counter()
+        tensors = (_noisy(codec.encode_symbols(flat), noise, draws) for flat in flats)
+        results = list(codec.decode_stream(tensors, decoder, self.effort))
+        seconds, scores = time.perf_counter() - start, []
+        for value, flat, result in zip(self.values, flats, results, strict=True):
+            outcome = judge(codec, value, flat, result)
+            own = [] if self.measure is None else [_checked_score(self.measure(value, result))]
+            scores.append([outcome.exact, outcome.f1, *own])
+        self.step_done()
+        return scores, seconds
+
+
+def _checked_score(score: Any) -> float:
+    if not isinstance(plain(score), Real) or not math.isfinite(score):
+        raise CtprError(f"measure must return a finite number, not {quoted(score)}")
+    return float(score)
+
+
+def _noisy(tensor: Array, noise: float, draws: np.random.Generator) -> Array:
+    if not noise:
+        return tensor
+    rms = math.sqrt(np.mean(tensor**2))
+    return tensor + noise * rms * draws.standard_normal(tensor.shape, np.float32)
+
+
+def _correlations(codec: Codec, values: Sequence[Any]) -> tuple[float, float]:
+    """Among the roles that the values use, and among their labels' fillers."""
     book, binder = codec.codebook(), codec.scheme.outer_binder
-    used = dict.fromkeys(at for v in values for at in book.place(flatten(codec.structure, v)))
-    roles = book.positions.roles(list(used)[:_MOST_ROLES])
+    flats = [flatten(codec.structure, value) for value in values]
+    used = dict.fromkeys(at for flat in flats for at in book.place(flat))
+    roles = book.positions.roles(list(used)[:_MOST_VECTORS])
     if binder is not None:
         roles = binder.factors(roles, codec.role_dim)[1]
-    cosines = (roles @ roles.T)[np.triu_indices(len(roles), 1)]
-    return math.sqrt(np.mean(cosines**2) * roles.shape[1]) if len(cosines) else math.nan
+    labels = list(dict.fromkeys((label, 0) for flat in flats for label, _ in flat))[:_MOST_VECTORS]
+    fillers = book.symbols.hashed_fillers(labels) if labels else np.empty((0, 1))
+    return _correlation(roles), _correlation(fillers)
+
+
+def _correlation(vectors: Array) -> float:
+    cosines = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
+    return math.sqrt(np.mean(cosines**2) * vectors.shape[1]) if len(cosines) else math.nan

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from ctpr.interfaces import Array
 
@@ -37,24 +37,30 @@ def mean_share(shares: Sequence[float] | Array) -> Estimate:
     mean, count = float(np.mean(shares)), len(shares)
     if count < 2:
         return Estimate(mean, 0.0, 1.0)
-    margin = float(stats.t.ppf(0.975, count - 1) * np.std(shares, ddof=1) / np.sqrt(count))
+    margin = _student_margin(shares)
     return Estimate(mean, max(mean - margin, 0.0), min(mean + margin, 1.0))
 
 
-def repeated_proportion(hits: Array) -> Estimate:
-    """The share of hits in (repeats, values). The repeats of one value count as one trial."""
-    return proportion(float(hits.sum()) / len(hits), hits.shape[1])
+def crossed_mean(scores: Array, bounds: tuple[float, float] | None = (0, 1)) -> Estimate:
+    """The mean of a (salts, values) table, in which both the salts and the values are a sample.
 
-
-def repeated_mean(shares: Array) -> Estimate:
-    """The mean of (repeats, values) numbers between 0 and 1, with the value as the unit.
-
-    Student's interval has no width when all the values score alike. So this one also allows for
-    as large a share of other values, with any score, as the sample could have missed altogether.
+    The margin is the root of a sum of squares: Student's margins for the salts' means and for the
+    values' means, and one for what the sample missed. Without the last, the interval has no width
+    when all score alike, though a rare salt or value may score anything within the `bounds`.
     """
-    mean, low, high = mean_share(shares.mean(axis=0))
-    missed = proportion(0, shares.shape[1]).high
-    return Estimate(mean, min(low, mean - missed * mean), max(high, mean + missed * (1 - mean)))
+    mean, (least, most) = float(scores.mean()), bounds or (-math.inf, math.inf)
+    if min(scores.shape) < 2:
+        return Estimate(mean, float(least), float(most))
+    margins = _student_margin(scores.mean(axis=0)), _student_margin(scores.mean(axis=1))
+    missed = 1 - 0.05 ** (1 / min(scores.shape))  # the share that 1 sample in 20 has none of
+    below, above = (missed * (mean - least), missed * (most - mean)) if bounds else (0, 0)
+    low, high = mean - math.hypot(*margins, below), mean + math.hypot(*margins, above)
+    return Estimate(mean, float(max(low, least)), float(min(high, most)))
+
+
+def _student_margin(numbers: Sequence[float] | Array) -> float:
+    count = len(numbers)
+    return float(special.stdtrit(count - 1, 0.975) * np.std(numbers, ddof=1) / np.sqrt(count))
 
 
 def crossing(xs: Sequence[float], estimates: Sequence[Estimate], level: float) -> Estimate:

@@ -36,6 +36,8 @@ class Sample(NamedTuple):
     population: int
     censuses: list[Census]
     """Of all the values, whatever their size: one for each scheme."""
+    indices: Sequence[int] = ()
+    """Where each of the values came in the data."""
 
 
 def draw_sample(
@@ -44,14 +46,15 @@ def draw_sample(
     if count < 1:
         raise CtprError("the sample must have at least one value")
     reservoir, censuses = Reservoir(count, random.Random(seed)), [Census() for _ in schemes]
-    for value in iterate(schemes[0].structure, values):
+    for index, value in enumerate(iterate(schemes[0].structure, values)):
         for scheme, census in zip(schemes, censuses, strict=True):
             census.add(scheme, symbols := flatten(scheme.structure, value))
         if selection.wants(len(symbols)):
-            reservoir.offer(value)
+            reservoir.offer((index, value))
     if not reservoir.kept:
         raise CtprError("no structure is of the size asked for")
-    return Sample(reservoir.kept, reservoir.offered, censuses)
+    indices, kept = zip(*reservoir.kept, strict=True)
+    return Sample(list(kept), reservoir.offered, censuses, indices)
 
 
 def without_the_sample(scheme: Scheme, blank: Scheme, sample: Sample) -> Scheme:

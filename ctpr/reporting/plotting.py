@@ -27,6 +27,7 @@ def figure(
     style = {
         "text.parse_math": False,  # a label such as $\frac$ is just text
         "text.usetex": False,
+        "pdf.fonttype": 42,  # publishers refuse the default, Type 3
         "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
         "axes.spines.top": False,
         "axes.spines.right": False,

@@ -12,6 +12,7 @@ from functools import cached_property
 
 import commands
 import corpora
+import coverage
 import decomposing
 import molecules
 import numpy as np
@@ -33,7 +34,7 @@ from ctpr.jobs.roundtrip import Report, roundtrip
 SECTIONS = (
     *("plan", "large", "smaller", "small", "carry", "corpus", "typical", "scale", "vocabulary"),
     *("noise", "speed", "starved", "unseen", "distorted", "first", "peer", "memory"),
-    *("predictions", "addressed", "fragments", "records", "molecules"),
+    *("predictions", "addressed", "fragments", "records", "molecules", "coverage"),
 )
 ON_REQUEST = ("workers", "parsers", "decomposing")  # one needs two idle cores; the others download
 
@@ -296,6 +297,10 @@ class Benchmark:
     def records(self):
         """Generated records and sets at 150×200"""
         records.report(self.scaled, self.verified)
+
+    def coverage(self):
+        """How often the 95% intervals of `ablate` hold the truth"""
+        coverage.report(self.scaled(1000))
 
     def decomposing(self):
         """`decompose` on MiniLM's embeddings of sentences as a bag, and on planted vectors"""

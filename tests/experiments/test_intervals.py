@@ -2,16 +2,8 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
 
-from ctpr.experiments.intervals import (
-    Estimate,
-    crossing,
-    mean_share,
-    proportion,
-    repeated_mean,
-    repeated_proportion,
-)
+from ctpr.experiments.intervals import Estimate, crossed_mean, crossing, mean_share, proportion
 
 
 def test_intervals():
@@ -21,20 +13,25 @@ def test_intervals():
     assert crossing([1, 2], curve, 0.1) == (1.5, 1.25, math.inf)
 
 
-@pytest.mark.parametrize("hits", [0, 1, 13, 20])
-def test_more_salts_of_the_same_outcomes_do_not_narrow_an_interval(hits):
-    once = np.array([np.arange(20) < hits], float)
-    tenfold = once.repeat(10, axis=0)
-    wilson = stats.binomtest(hits, 20).proportion_ci(method="wilson")
-    assert repeated_proportion(once) == pytest.approx((hits / 20, *wilson))
-    assert repeated_proportion(tenfold) == pytest.approx(repeated_proportion(once))
-    assert repeated_mean(tenfold) == pytest.approx(repeated_mean(once))
-    assert repeated_mean(once).high - repeated_mean(once).low > 0.15
+def test_neither_many_values_nor_many_salts_make_up_for_few_of_the_other():
+    for shape in [(4, 500), (500, 4)]:
+        assert crossed_mean(np.ones(shape)) == pytest.approx((1, 0.05**0.25, 1))
+    assert crossed_mean(np.ones((1, 500))) == (1, 0, 1)
 
 
-def test_intervals_cover_the_truth_when_values_differ_in_difficulty():
+def test_many_of_both_narrow_an_interval():
+    _, low, high = crossed_mean(np.random.default_rng(0).integers(0, 2, (200, 200)))
+    assert 0.48 < low < 0.5 < high < 0.52
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("bad", [0.02, 0.1, 0.3, 0.5, 0.98])
+def test_intervals_cover_the_truth_when_some_salts_or_values_are_bad(axis, bad):
     random = np.random.default_rng(0)
-    chances = random.beta(0.18, 0.02, (200, 1, 30))  # their mean is 0.9, and most are near 0 or 1
-    runs = (random.random((200, 3, 30)) < chances).astype(float)
-    for estimate in (repeated_proportion, repeated_mean):
-        assert np.mean([low <= 0.9 <= high for _, low, high in map(estimate, runs)]) > 0.92
+    sound = np.expand_dims(random.random((300, 12)) >= bad, 1 + axis)
+    runs, others = (sound & (random.random((300, 12, 12)) < 0.98)) * 1.0, np.ones((12, 12))
+    truth = (1 - bad) * 0.98
+    means = [crossed_mean(run) for run in runs]
+    differences = [crossed_mean(run - others, (-1, 1)) for run in runs]
+    assert np.mean([low <= truth <= high for _, low, high in means]) >= 0.93
+    assert np.mean([low <= truth - 1 <= high for _, low, high in differences]) >= 0.93
