@@ -9,11 +9,15 @@ import numpy as np
 from ctpr._util import require
 from ctpr.interfaces import Array
 from ctpr.io.display import printable
-from ctpr.io.layout import MOST_DRAWN, Outline, parents_in, placed
+from ctpr.io.layout import MOST_DRAWN, Outline, columns, parents_in, placed, shortened
 from ctpr.reporting.plotting import COLOURS, figure
 
 _DEEPEST_INDENT = 40
 _PICTURE_INCHES = 5.5, 4.0
+# In characters for each level. Parse trees stay under it, and long lists and graphs do not.
+_WIDEST_TREE = 50
+_COLUMN_LINES, _LONGEST_LINE = 50, 60
+_CHARACTER_INCHES, _LINE_INCHES = 0.078, 0.18  # of a monospace font at 9 points
 
 
 def text_lines(outline: Outline) -> Iterator[str]:
@@ -31,14 +35,25 @@ def text_lines(outline: Outline) -> Iterator[str]:
         yield margin + branch + (printable(text) or '""')
 
 
+def _in_columns(outline: Outline) -> list[list[str]]:
+    rows = [(depth, shortened(text, _LONGEST_LINE)) for depth, text in outline[:MOST_DRAWN]]
+    lines = list(text_lines(rows))
+    return [lines[start : start + _COLUMN_LINES] for start in range(0, len(lines), _COLUMN_LINES)]
+
+
 def draw(outline: Outline, picture: bytes | None, tensor: Array, title: str, path: Path) -> None:
-    """A structure's own picture, if it has one, takes the outline's place."""
+    """Draw a tree, or indented lines if it is flat or too wide, or a structure's own picture."""
     outline = [] if picture else outline
     if len(outline) > MOST_DRAWN:
         title = f"{title} (first {MOST_DRAWN} nodes)"
     rows, width = placed(outline, gap=2.5)
     height = max((row.depth for row in rows), default=0) + 1
     inches = float(np.clip(0.085 * width, 3.5, 60)), float(np.clip(0.5 * height + 0.8, 3.6, 40))
+    listed = _in_columns(outline) if height == 1 or width > _WIDEST_TREE * height else []
+    lefts = np.cumsum([0, *(max(map(columns, lines)) + 3 for lines in listed)])
+    if listed:
+        rows, width = [], max(float(lefts[-1]), 30)
+        inches = _CHARACTER_INCHES * width + 0.5, max(_LINE_INCHES * len(listed[0]) + 0.6, 3.6)
     inches = _PICTURE_INCHES if picture else inches
     with figure(path, (inches[0] + 5, inches[1]), 2, width_ratios=(inches[0], 4.2)) as axes:
         left, right = axes
@@ -48,6 +63,8 @@ def draw(outline: Outline, picture: bytes | None, tensor: Array, title: str, pat
                 left.plot([rows[parent].x, x], [rows[parent].depth, depth], color="0.65", lw=1)
             colour = COLOURS[0] if is_leaf else "black"
             left.text(x, depth, text, ha="center", va="center", color=colour, bbox=box, size=9)
+        for x, lines in zip(lefts, listed, strict=False):
+            left.text(x, -0.5, "\n".join(lines), va="top", family="monospace", size=9)
         left.set(xlim=(0, max(width, 1)), ylim=(height - 0.5, -0.5), title=printable(title))
         if picture:
             left.imshow(require("matplotlib.image", "plot").imread(BytesIO(picture)))
