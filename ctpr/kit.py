@@ -26,12 +26,11 @@ from ctpr.interfaces import (
 )
 from ctpr.io.svg import outline_svg
 from ctpr.io.text import numbered_lines, whole_document, whole_text
+from ctpr.plugin.examples import labels, sizes
 from ctpr.plugin.hookspecs import hookimpl
 from ctpr.structure import AddressedStructure, Position, Structure, Symbol
 
 if TYPE_CHECKING:
-    from hypothesis.strategies import SearchStrategy
-
     from ctpr.decoding.search import Search
 
 __all__ = [
@@ -64,6 +63,7 @@ __all__ = [
     "outline_svg",
     "quoted",
     "require",
+    "sizes",
     "whole_document",
     "whole_text",
 ]
@@ -76,13 +76,3 @@ def __getattr__(name: str) -> type[Search]:
     from ctpr.decoding.search import Search
 
     return Search
-
-
-def labels() -> SearchStrategy[str]:
-    """A Hypothesis strategy: mostly a few labels, so that they repeat, and sometimes any text.
-
-    Raises a `PluginError` if Hypothesis is not installed.
-    """
-    st = require("hypothesis.strategies", "testing")
-    awkward = ["A", "B", "the", "é", "日本", "\\", "(", "a b", "[/b]", "=1", ""]
-    return st.sampled_from(["A", "B", "C"]) | st.sampled_from(awkward) | st.text(max_size=5)

@@ -93,6 +93,19 @@ def test_tutorial(tmp_path, monkeypatch, plugin):
     run_console(TUTORIAL, plugin(project["name"], files[f"{module}.py"], entry))
 
 
+@pytest.mark.slow
+def test_the_tutorials_law_holds_and_fails_as_reported():
+    [law] = [text for text in blocks(TUTORIAL, "python") if text.startswith("# test_law.py")]
+    [report] = blocks(TUTORIAL, "pytb")
+    name, tree = re.search(r"(test_\w+)\(\nE +tree=(.*),", report).groups()
+    exec(law, ample := {})
+    ample[name]()
+    exec(law.replace("32, 64", "2, 4"), small := {})
+    codec, tree = small["codec"], eval(tree, small)
+    found = codec.decode(codec.encode(tree)).value
+    assert found != tree and f"assert {found!r} == {tree!r}" in report
+
+
 def prose(page):
     return FENCED.sub("", page.read_text("utf-8"))
 

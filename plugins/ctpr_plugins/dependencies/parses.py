@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ctpr.kit import labels
+from ctpr.kit import labels, sizes
 from ctpr_plugins.dependencies.measures import attachment_scores, tokenised
 from ctpr_plugins.dependencies.rows import BLANK, Row, is_word, new_row, to_rows, to_sentence
 from ctpr_plugins.views import Linked
@@ -82,11 +82,11 @@ class Parses:
 
         @st.composite
         def sentences(draw: st.DrawFn) -> Any:
-            order = draw(st.permutations(range(1, draw(st.integers(1, 6)) + 1)))
+            order = draw(st.permutations(range(1, draw(sizes(1, 6)) + 1)))
             rows = [
                 new_row(
                     id=str(word),
-                    form=draw(labels() | st.sampled_from(["_", "#", "10 000"])),
+                    form=draw(labels(also=st.sampled_from(["_", "#", "10 000"]))),
                     upos=draw(st.sampled_from(["NOUN", "VERB", BLANK])),
                     head=str(draw(st.sampled_from([0, *order[: order.index(word)]]))),
                     deprel=draw(st.sampled_from(["root", "obl:tmod", BLANK])),

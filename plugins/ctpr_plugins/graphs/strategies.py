@@ -2,10 +2,10 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ctpr.kit import labels
+from ctpr.kit import labels, sizes
 from ctpr_plugins.graphs.values import KINDS, networkx, new_graph
 
-_IDS = st.integers(-2, 5) | labels() | st.tuples(st.integers(0, 1), labels())
+_IDS = labels(also=st.integers(-2, 5) | st.tuples(st.integers(0, 1), labels()))
 _SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | labels()
 _VALUES = _SCALARS | st.lists(_SCALARS, max_size=2) | st.frozensets(labels(), max_size=2)
 
@@ -18,9 +18,11 @@ def graphs(
     attributes = st.dictionaries(st.sampled_from(["weight", "name"]), values, max_size=2)
     graph = new_graph(draw(st.sampled_from(KINDS)))
     graph.graph.update(draw(attributes))
-    nodes = draw(st.lists(ids, max_size=5, unique=True))
+    count = draw(sizes(0, 5))
+    drawn = [draw(ids) for _ in range(count)]
+    nodes = [index if node in drawn[:index] else node for index, node in enumerate(drawn)]
     graph.add_nodes_from([(node, draw(attributes)) for node in nodes])
-    for _ in range(draw(st.integers(0, 6)) if nodes else 0):
+    for _ in range(draw(st.integers(0, count + 1)) if nodes else 0):
         key = [draw(st.sampled_from([None, None, 3, "k"]))] if graph.is_multigraph() else []
         ends = draw(st.sampled_from(nodes)), draw(st.sampled_from(nodes))
         graph.add_edge(*ends, *key, **draw(attributes))

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import attrs
 
-from ctpr.kit import AddressedStructure, Position, StructureError, limits, quoted
+from ctpr.kit import AddressedStructure, Position, StructureError, limits, quoted, sizes
 from ctpr_plugins.buckets import bucket_of, ranked, ranks_after
 from ctpr_plugins.json_values import digits
 from ctpr_plugins.json_values.keys import LabelAt, Path, checked_step, path_of
@@ -264,7 +264,10 @@ class Records(AddressedStructure):
             waiting += [(depth + 1, f"{key}: ", item) for key, item in named][::-1]
 
     def examples(self) -> Any:
-        return JsonValues().examples()
+        from hypothesis import strategies as st
+
+        one = JsonValues().examples()
+        return sizes(0, 0).flatmap(lambda n: st.lists(one, min_size=n, max_size=n) if n else one)
 
 
 def _without(placed: Mapping[Path, str], path: Path) -> dict[Path, str]:

@@ -96,9 +96,9 @@ class JsonValues(NestedStructure):
     def examples(self) -> Any:
         from hypothesis import strategies as st
 
-        scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | labels()
+        scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False)
         return st.recursive(
-            scalars | st.sampled_from([1, 1.0, "1", True]),
+            labels(also=scalars | st.sampled_from([1, 1.0, "1", True])),
             lambda inner: (
                 st.lists(inner, max_size=4) | st.dictionaries(labels(), inner, max_size=3)
             ),

@@ -12,7 +12,7 @@ from typing import Any
 
 import attrs
 
-from ctpr.kit import Position, StructureError, quoted
+from ctpr.kit import Position, StructureError, quoted, sizes
 from ctpr_plugins.molecules.drawing import Drawn
 from ctpr_plugins.molecules.values import as_molecule, chem, from_smiles, reasons
 from ctpr_plugins.unordered.canonical import Twist
@@ -245,5 +245,6 @@ class Molecules(Drawn, SpeltStructure):
 
         middles = ["C", "N", "O", "[C@H](F)", "[13CH2]", "/C=C/C", "c1ccc(cc1)", "C(=O)", "C#C"]
         ends = ["C", "Cl", "[O-].[Na+]", "[CH2]", "c1ccncc1", "C1CC1", "[2H]"]
-        parts = st.tuples(st.lists(st.sampled_from(middles), max_size=4), st.sampled_from(ends))
+        chains = sizes(0, 4).flatmap(lambda count: st.tuples(*[st.sampled_from(middles)] * count))
+        parts = st.tuples(chains, st.sampled_from(ends))
         return parts.map(lambda drawn: from_smiles("".join(["C", *drawn[0], drawn[1]])))

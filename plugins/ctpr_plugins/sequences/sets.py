@@ -106,4 +106,4 @@ class Sets(AddressedStructure):
     def examples(self) -> Any:
         from hypothesis import strategies as st
 
-        return st.sets(labels() | st.integers() | st.sampled_from([5, "5"]), max_size=12)
+        return st.sets(labels(also=st.integers() | st.sampled_from([5, "5"])), max_size=12)
