@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from ctpr.kit import labels, sizes
 from ctpr_plugins.graphs.values import KINDS, networkx, new_graph
 
-_IDS = labels(also=st.integers(-2, 5) | st.tuples(st.integers(0, 1), labels()))
+_IDS = st.integers(-2, 500) | labels(also=st.tuples(st.integers(0, 1), labels()))
 _SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | labels()
 _VALUES = _SCALARS | st.lists(_SCALARS, max_size=2) | st.frozensets(labels(), max_size=2)
 
@@ -19,8 +19,7 @@ def graphs(
     graph = new_graph(draw(st.sampled_from(KINDS)))
     graph.graph.update(draw(attributes))
     count = draw(sizes(0, 5))
-    drawn = [draw(ids) for _ in range(count)]
-    nodes = [index if node in drawn[:index] else node for index, node in enumerate(drawn)]
+    nodes = draw(st.lists(ids, min_size=count * 4 // 5, max_size=count, unique=True))
     graph.add_nodes_from([(node, draw(attributes)) for node in nodes])
     for _ in range(draw(st.integers(0, count + 1)) if nodes else 0):
         key = [draw(st.sampled_from([None, None, 3, "k"]))] if graph.is_multigraph() else []
