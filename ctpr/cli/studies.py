@@ -116,8 +116,10 @@ def ablate(
     filler_dim: Annotated[str, o.numbers("Small by default, so that differences show.")] = "24",
     role_dim: Annotated[str, o.numbers("Every binder gets filler-dim × role-dim numbers.")] = "128",
     noise: Annotated[str, o.numbers("White noise, as a share of the tensor's RMS.")] = "0",
-    salts: Annotated[int, o.count("Independent sets of vectors to try.")] = 12,
-    sample: Annotated[int, o.count("Structures to try.")] = 12,
+    salts: Annotated[
+        int | None, o.count("Try each structure under all.  [default: 3 of 25]")
+    ] = None,
+    sample: Annotated[int, o.count("Structures to try.")] = 50,
     as_json: o.Json = False,
     reading: o.InputOptions,
     effort: o.Effort = 0.25,
@@ -149,13 +151,15 @@ def ablate(
             **settings,
         )
     found.run["input"] = {"paths": list(map(str, paths)), **vars(reading)}
-    if as_json:
-        pairs = zip(found.records(), [None, *found.differences()], strict=True)
-        print(json.dumps([record | {"difference": difference} for record, difference in pairs]))
-    else:
-        print_table(*table(found))
-        _print_differences(found)
-    found.save(output)
+    try:
+        if as_json:
+            pairs = zip(found.records(), [None, *found.differences()], strict=True)
+            print(json.dumps([record | {"difference": difference} for record, difference in pairs]))
+        else:
+            print_table(*table(found))
+            _print_differences(found)
+    finally:  # a pipe that closes early must not lose the run
+        found.save(output)
     tell(f"wrote {', '.join(FILES)} in {output}")
 
 

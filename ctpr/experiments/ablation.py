@@ -30,6 +30,8 @@ from ctpr.plugin.settings import Scalar, full_name, plain
 
 _COMPONENTS = ("labeler", "hasher", "sampler", "roles", "binder")
 _MOST_VECTORS = 400  # their 80,000 cosines fix a correlation well
+# For the cost of 3 salts, the default samples enough of them to show how they vary.
+_SALTS, _SALTS_A_VALUE = 25, 3
 
 
 def ablate(
@@ -46,8 +48,8 @@ def ablate(
     role_dim: int | Iterable[int] = 128,
     noise: float | Iterable[float] = 0.0,
     measure: Callable[[Any, Result], float] | None = None,
-    salts: int = 12,
-    sample: int = 12,
+    salts: int | None = None,
+    sample: int = 50,
     min_size: int | None = None,
     max_size: int | None = None,
     effort: float = 0.25,
@@ -67,7 +69,8 @@ def ablate(
         filler_dim, role_dim: A number or a list. Small by default, so that differences show.
         noise: White noise, as a share of each tensor's RMS: a number or a list.
         measure: Your own score, a function of a value and its `Result`.
-        salts: How many independent sets of vectors to try.
+        salts: How many independent sets of vectors to try every value under. By default, each
+            value is tried under 3 of 25.
         sample: How many values to try.
         min_size, max_size: Leave out values with fewer or more nodes.
         effort: As for `Codec.decode`.
@@ -80,7 +83,7 @@ def ablate(
     Raises:
         CtprError: There are no salts, a list is empty, or `Codec.fit` would fail.
     """
-    if salts < 1:
+    if salts is not None and salts < 1:
         raise CtprError("there must be at least one salt")
     if not (measure is None or callable(measure)):
         raise CtprError("measure must be a function of a value and its result")
@@ -103,9 +106,10 @@ def ablate(
     alike = len(blanks) // (len(named["labeler"]) * len(named["roles"]))
     drawn = draw_sample(values, blanks[::alike], sample, Selection(min_size, max_size), seed)
     schemes = list(_fitted(blanks, alike, drawn))
-    salt_names = [f"seed{seed}-{index}" for index in range(salts)]
-    share = 1 / (len(schemes) * salts * len(decoders) * len(noises))
-    bench = _Bench(drawn.values, salt_names, effort, measure, lambda: progress(share))
+    tried = schedule(salts, len(drawn.values))
+    salt_names = [f"seed{seed}-{index}" for index in range(len(tried))]
+    share = 1 / (len(schemes) * len(tried) * len(decoders) * len(noises))
+    bench = _Bench(drawn.values, salt_names, tried, effort, measure, lambda: progress(share))
     found = [
         row
         for scheme, own in zip(schemes, names, strict=True)
@@ -120,11 +124,21 @@ def ablate(
     run = {
         "version": __version__,
         "settings": {key: plain(value) for key, value in settings.items()},
-        "measure": measure and getattr(measure, "__qualname__", type(measure).__qualname__),
+        "measure": getattr(measure, "__qualname__", repr(measure)) if measure else None,
         "salts": salt_names,
         "values": list(drawn.indices),
     }
     return Ablation(found, (found[0].filler_dim, found[0].role_dim), run)
+
+
+def schedule(salts: int | None, values: int) -> Array:
+    """Whether each salt is tried on each value. By default, the values take the salts in turn."""
+    if salts is not None:
+        return np.ones((salts, values), bool)
+    turns = np.arange(values * _SALTS_A_VALUE)
+    tried = np.zeros((min(_SALTS, len(turns)), values), bool)
+    tried[turns % _SALTS, turns // _SALTS_A_VALUE] = True
+    return tried
 
 
 def _choices(choice: Any) -> list[Any]:
@@ -182,6 +196,7 @@ class _Bench:
 
     values: Sequence[Any]
     salts: Sequence[str]
+    tried: Array
     effort: float
     measure: Callable[[Any, Result], float] | None
     step_done: Callable[[], Any]
@@ -189,12 +204,17 @@ class _Bench:
     def rows(
         self, scheme: Scheme, names: dict[str, str], decoders: dict[str, Any], noises: list[float]
     ) -> Iterator[Row]:
-        salted = [attrs.evolve(scheme, salt=salt) for salt in self.salts]
-        roles, fillers = np.mean([_correlations(Codec(s), self.values) for s in salted], axis=0)
-        count = len(salted) * len(self.values)
+        salted = [
+            (attrs.evolve(scheme, salt=salt), list(itertools.compress(self.values, wanted)))
+            for salt, wanted in zip(self.salts, self.tried, strict=True)
+        ]
+        roles, fillers = np.mean([_correlations(Codec(s), own) for s, own in salted], axis=0)
+        count = int(self.tried.sum())
         for name, noise in itertools.product(decoders, noises):
-            tables, times = zip(*(self._try(s, decoders[name], noise) for s in salted), strict=True)
-            layers = np.moveaxis(np.array(tables, float), -1, 0)
+            runs = [self._try(*each, decoders[name], noise) for each in salted]
+            tables, times = zip(*runs, strict=True)
+            layers = np.full((len(tables[0][0]), *self.tried.shape), np.nan)
+            layers[:, self.tried] = np.concatenate(tables).T
             scores = dict(zip(("exact", "f1", "measure"), layers, strict=False))
             yield Row(
                 names | {"decoder": name},
@@ -209,16 +229,18 @@ class _Bench:
                 **{key: estimate(each) for key, each in scores.items()},
             )
 
-    def _try(self, scheme: Scheme, decoder: Decoder, noise: float) -> tuple[list[Any], float]:
+    def _try(
+        self, scheme: Scheme, values: list[Any], decoder: Decoder, noise: float
+    ) -> tuple[list[Any], float]:
         """The scores of each value under one salt, and the seconds taken."""
         codec = Codec(scheme)  # or this row would find the last one's roles in the cache
-        codec.decode(codec.encode(self.values[0]), decoder, self.effort / 10)  # builds the tables
+        codec.decode(codec.encode(values[0]), decoder, self.effort / 10)  # builds the tables
         draws = np.random.default_rng(random.Random(scheme.salt).getrandbits(64))
-        flats, start = [flatten(scheme.structure, v) for v in self.values], time.perf_counter()
+        flats, start = [flatten(scheme.structure, v) for v in values], time.perf_counter()
         tensors = (_noisy(codec.encode_symbols(flat), noise, draws) for flat in flats)
         results = list(codec.decode_stream(tensors, decoder, self.effort))
         seconds, scores = time.perf_counter() - start, []
-        for value, flat, result in zip(self.values, flats, results, strict=True):
+        for value, flat, result in zip(values, flats, results, strict=True):
             outcome = judge(codec, value, flat, result)
             own = [] if self.measure is None else [_checked_score(self.measure(value, result))]
             scores.append([outcome.exact, outcome.f1, *own])

@@ -18,7 +18,7 @@ _SCORES = ("exact", "f1", "measure")
 
 def estimate(scores: Array, first: Array | None = None) -> Estimate:
     """The mean of (salts, values) scores, or of their differences from the `first` row's."""
-    are_shares = all(((x >= 0) & (x <= 1)).all() for x in (scores, first) if x is not None)
+    are_shares = not any(((x < 0) | (x > 1)).any() for x in (scores, first) if x is not None)
     if first is None:
         return crossed_mean(scores, (0, 1) if are_shares else None)
     return crossed_mean(scores - first, (-1, 1) if are_shares else None)
@@ -33,7 +33,7 @@ class Row:
     role_dim: int
     noise: float
     count: int
-    """Values times salts."""
+    """How many trials there were."""
     role_correlation: float
     """The RMS cosine between different roles, over that of truly random ones: 1 is ideal."""
     filler_correlation: float
@@ -44,7 +44,7 @@ class Row:
     f1: Estimate
     measure: Estimate | None = None
     scores: dict[str, Array] = attrs.field(factory=dict, repr=False, eq=False)
-    """For each of the estimates, a (salts, values) array."""
+    """For each of the estimates, a (salts, values) array, with NaN where there was no trial."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(upgraded(self, state))
@@ -112,7 +112,7 @@ class Ablation:
             | {name: float(scores[salt, value]) for name, scores in row.scores.items()}
             for row in self.rows
             if row.scores
-            for salt, value in np.ndindex(row.scores["exact"].shape)
+            for salt, value in np.argwhere(~np.isnan(row.scores["exact"]))
         ]
 
     def save(self, folder: PathLike) -> None:

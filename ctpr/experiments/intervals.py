@@ -47,11 +47,12 @@ def crossed_mean(scores: Array, bounds: tuple[float, float] | None = (0, 1)) -> 
     The margin is the root of a sum of squares: Student's margins for the salts' means and for the
     values' means, and one for what the sample missed. Without the last, the interval has no width
     when all score alike, though a rare salt or value may score anything within the `bounds`.
+    NaN marks a pair that was not tried.
     """
-    mean, (least, most) = float(scores.mean()), bounds or (-math.inf, math.inf)
+    mean, (least, most) = float(np.nanmean(scores)), bounds or (-math.inf, math.inf)
     if min(scores.shape) < 2:
         return Estimate(mean, float(least), float(most))
-    margins = _student_margin(scores.mean(axis=0)), _student_margin(scores.mean(axis=1))
+    margins = [_student_margin(np.nanmean(scores, axis)) for axis in (0, 1)]
     missed = 1 - 0.05 ** (1 / min(scores.shape))  # the share that 1 sample in 20 has none of
     below, above = (missed * (mean - least), missed * (most - mean)) if bounds else (0, 0)
     low, high = mean - math.hypot(*margins, below), mean + math.hypot(*margins, above)

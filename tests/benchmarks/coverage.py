@@ -10,9 +10,10 @@ import attrs
 import numpy as np
 
 from ctpr.experiments import ablate
+from ctpr.experiments.ablation import schedule
 from ctpr.experiments.ablation_results import estimate
 
-DESIGNS = ((12, 12), (3, 50), (30, 30))  # salts and values; the first is the default
+DESIGNS = ((None, 50), (12, 12), (30, 30))  # salts and values; the first is the default
 SIDE = 60  # salts, and values, in a decoded table
 
 
@@ -65,9 +66,10 @@ def synthetic_tables(random, side=400):
 def covered(random, design, draws, table, first=None):
     """The share of small ablations whose interval holds the mean, or the difference of means."""
     truth, hits = table.mean() - (0 if first is None else first.mean()), 0
+    untried = np.where(schedule(*design), 0, np.nan)
     for _ in range(draws):
-        cells = np.ix_(*map(random.choice, table.shape, design))
-        _, low, high = estimate(table[cells], None if first is None else first[cells])
+        cells = np.ix_(*map(random.choice, table.shape, untried.shape))
+        _, low, high = estimate(table[cells] + untried, None if first is None else first[cells])
         hits += low <= truth <= high
     return hits / draws
 
@@ -80,5 +82,5 @@ def report(draws):
         for kind, group in cases.items():
             shares = [[covered(random, each, draws, *case) for each in DESIGNS] for case in group]
             worst = zip(DESIGNS, np.min(shares, axis=0), strict=True)
-            shown = ", ".join(f"{share:.1%} at {s}×{v}" for (s, v), share in worst)
+            shown = ", ".join(f"{share:.1%} at {s or 'default'}×{v}" for (s, v), share in worst)
             print(f"  {name}, {kind}, the worst of {len(shares)}: {shown}")

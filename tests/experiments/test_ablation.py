@@ -64,6 +64,14 @@ def test_trials_can_be_repeated_from_their_salt_and_value():
     assert 1 < sizes.rows[0].measure.low < sizes.rows[0].measure.high
 
 
+def test_by_default_each_value_meets_three_of_many_salts():
+    found = small(salts=None, sample=20, noise=[0, 50])
+    trials = [t for t in found.trials() if not t["noise"]]
+    assert len({t["salt"] for t in trials}) == 25
+    assert len({(t["salt"], t["value"]) for t in trials}) == found.rows[0].count == 60
+    assert found.differences()[0]["exact_high"] < -0.6
+
+
 def test_the_seed_picks_both_salts_and_values():
     first, again, other = (small(seed=seed, noise=3).trials() for seed in (0, 0, 1))
     assert first == again

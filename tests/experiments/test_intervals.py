@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from ctpr.experiments.ablation import schedule
 from ctpr.experiments.intervals import Estimate, crossed_mean, crossing, mean_share, proportion
 
 
@@ -24,12 +25,13 @@ def test_many_of_both_narrow_an_interval():
     assert 0.48 < low < 0.5 < high < 0.52
 
 
+@pytest.mark.parametrize("design", [(None, 50), (12, 12)])
 @pytest.mark.parametrize("axis", [0, 1])
 @pytest.mark.parametrize("bad", [0.02, 0.1, 0.3, 0.5, 0.98])
-def test_intervals_cover_the_truth_when_some_salts_or_values_are_bad(axis, bad):
-    random = np.random.default_rng(0)
-    sound = np.expand_dims(random.random((300, 12)) >= bad, 1 + axis)
-    runs, others = (sound & (random.random((300, 12, 12)) < 0.98)) * 1.0, np.ones((12, 12))
+def test_intervals_cover_the_truth_when_some_salts_or_values_are_bad(design, axis, bad):
+    random, others = np.random.default_rng(0), np.where(schedule(*design), 1, np.nan)
+    sound = np.expand_dims(random.random((200, others.shape[1 - axis])) >= bad, 1 + axis)
+    runs = (sound & (random.random((200, *others.shape)) < 0.98)) * others
     truth = (1 - bad) * 0.98
     means = [crossed_mean(run) for run in runs]
     differences = [crossed_mean(run - others, (-1, 1)) for run in runs]
