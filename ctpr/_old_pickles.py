@@ -52,8 +52,8 @@ def upgraded(instance: object, state: dict[str, Any]) -> dict[str, Any]:
         case "Vocabulary":
             return {"pairs": None, "kinds": {}} | state
         case "Row":
-            unknown = {"filler_correlation": float("nan"), "measure": None, "scores": {}}
-            return {"noise": 0.0} | unknown | state
+            unknown = {"noise": 0.0, "filler_correlation": float("nan"), "measure": None}
+            return {**unknown, "scores": {}, **state}
         case "Ablation" if "run" not in state:
             for row in state["rows"]:
                 vars(row).update(zip(("filler_dim", "role_dim"), state["shape"], strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ctpr._util import batches
 from ctpr.arrays import as_tensor
-from ctpr.decoding.addressed.guessing import result_with_words
+from ctpr.decoding.addressed.guessing import addressed_results
 from ctpr.decoding.methods.prediction.ranking import best_results
 from ctpr.decoding.results import Result, result_of, result_of_symbols
 from ctpr.decoding.search import Search, Tables
@@ -54,16 +54,10 @@ def decode(
 
 def alternatives(tables: Tables, tensor: Any, count: int, words: Any) -> list[Result]:
     """The best `count` different results, in order."""
-    structure = tables.books.scheme.structure
-    if tables.books.scheme.is_addressed:
-        if count > 1:
-            raise StructureError(
-                f"{structure.name} is an addressed structure, which has no alternatives; "
-                "a result's `confidence` shows where it is in doubt"
-            )
-        return list(decode(tables, [tensor], "auto", 1.0, None if words is None else [words]))
-    known = None if words is None else checked_words(structure, words)
-    return _best(searched(tables, tensor), count, known)
+    scheme = tables.books.scheme
+    known = None if words is None else checked_words(scheme.structure, words)
+    [search] = run_searches(tables, [tensor], decodes=not scheme.is_addressed)
+    return _best(search, count, known)
 
 
 def run_searches(
@@ -126,7 +120,7 @@ def _best(search: Search, count: int, words: Sequence[str] | None) -> list[Resul
     structure = search.codebook.scheme.structure
     if search.codebook.scheme.is_addressed:
         with np.errstate(all="ignore"):
-            return [result_with_words(search, words or [])]
+            return addressed_results(search, count, words)
     try:
         return best_results(search, count, words)
     except StructureError:

@@ -145,8 +145,6 @@ def test_what_cannot_apply_is_refused_by_name(small):
         small.decode(tensor, "soft")
     with pytest.raises(PluginError, match=r"orthogonal .* entities"):
         ctpr.Codec.fit([VALUE], Entities(), roles="orthogonal")
-    with pytest.raises(StructureError, match=r"entities .* alternatives"):
-        small.alternatives(tensor, 2)
     with pytest.raises(StructureError, match="entities has no subtrees"):
         small.part(tensor, (0, 1))
     with pytest.raises(StructureError, match="entities has no words"):

@@ -91,6 +91,14 @@ class Recovery:
             if not (is_slow and self._follow_doubtful()) and has_stopped:
                 return
 
+    def look_under(self, chosen: Mapping[int, int]) -> bool:
+        """Read the candidates that some bindings lead to. False if none is new."""
+        before = len(self.beliefs.positions)
+        self._offer(chosen, 0)
+        if is_new := len(self.beliefs.positions) > before:
+            self.beliefs.update()
+        return is_new
+
     def likely(self, least: float = 1 / 2) -> dict[int, int]:
         """The symbols of the positions that have over this chance of being filled."""
         rows = self.beliefs.filled > least

@@ -32,6 +32,8 @@ _FIRST_ITEMS = 8  # tried in any list
 _LATER = "later digit"
 _LATER_WEIGHT = 0.2  # the sixteen of a long float then count for less than its first
 _LETTER_WEIGHT = 0.4  # a spelt word of six letters then counts as much as a known one
+_UNREAD = ("", 0.0)
+_FAINTEST_HOLDER = 0.2  # under this chance, half of it might be mere intrusion
 _MAX_DEPTH = 100  # a level takes a decoder two rounds, and each round longer
 
 
@@ -193,6 +195,23 @@ class Records(AddressedStructure):
 
     def assemble(self, placed: Mapping[Position, str]) -> Any:
         return _value(placed, ())
+
+    def choose(self, readings: Mapping[Position, tuple[str, float]]) -> dict[Position, str]:
+        """From the top down. A likely key gets its likeliest value, however much that is hedged."""
+        chosen, waiting = dict[Path, str](), list[Path]([()])
+        while waiting:
+            if (position := waiting.pop()) not in readings or position in chosen:
+                continue
+            label = chosen[position] = readings[position][0]
+            later = _opened(position, label, chosen, self.weighted)
+            if position and isinstance(position[-1], int):
+                later.append((*position[:-1], position[-1] + 1))
+            for at in later:
+                is_value_of_key = isinstance(at[-1], str)
+                # A part can be no likelier than what holds it, so it need only be half as likely.
+                least = max(readings.get(at[:-1], _UNREAD)[1], _FAINTEST_HOLDER) / 2
+                waiting += [at] * (is_value_of_key or readings.get(at, _UNREAD)[1] > least)
+        return chosen
 
     def kind(self, position: Position) -> str:
         match position[-1:]:
