@@ -318,7 +318,7 @@ class AddressedStructure(Structure):
         return None
 
     def anchors(self, position: Position) -> Sequence[int]:
-        """The indices of the one or two words from which `Head` predicts a position, or none."""
+        """The indices of the words from which `Head` predicts this. With none, it reads all."""
         return ()
 
     def group(self, position: Position) -> Hashable:

@@ -7,6 +7,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
+from ctpr import limits
 from ctpr.structure import AddressedStructure, Position
 from ctpr.testing.laws import SEEDS, law, samples
 
@@ -83,11 +84,11 @@ def check_addresses(structure: AddressedStructure, examples: st.SearchStrategy[A
         groups = [key for key in map(structure.group, place(value)) if key is not None]
         return len(set(groups)) == len(groups)
 
-    @law(structure, "a binding's anchors are at most two of the value's words", examples)
+    @law(structure, "a binding's anchors are indices of the value's words", examples)
     def _anchored(value: Any) -> bool:
-        indices = range(len(words_in(structure, placed := place(value))))
-        anchors = map(structure.anchors, placed)
-        return all(len(each) <= 2 and all(index in indices for index in each) for each in anchors)
+        words = words_in(structure, placed := place(value))
+        indices = range(len(words) if structure.has_words else limits.MAX_WORDS)
+        return all(index in indices for at in placed for index in structure.anchors(at))
 
     @law(structure, "`root_among` gives one of the positions, or None", examples)
     def _rooted(value: Any) -> bool:

@@ -1,7 +1,7 @@
 """The positions at which `Head` predicts, as arrays, from what the structure says of them."""
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from itertools import count, takewhile
+from itertools import chain, count, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,26 +10,32 @@ from ctpr import limits
 from ctpr.encoding.fitting import ROOT_KIND
 from ctpr.encoding.scheme import Scheme
 from ctpr.encoding.symbols import flatten
-from ctpr.errors import PluginError, StructureError, quoted
+from ctpr.errors import LimitError, PluginError, StructureError, VocabularyError, quoted
 from ctpr.interfaces import Array
+from ctpr.io.text import utf8
 from ctpr.structure import AddressedStructure, Position
 
 ROUNDS = 16  # of candidates that open others; a treebank's longest unary chain needs far fewer
-NO_GROUP = -1
+NO_GROUP = NO_ANCHOR = _NO_KIND = -1
 
 
 class Offer(NamedTuple):
     """Some candidates of a batch. Each field has an entry for each."""
 
-    positions: list[Position]
+    positions: Array
     sentences: Array
     firsts: Array
-    """The first anchor, counted through all the words of the batch."""
+    """The first anchor, counted through all the words of the batch, or NO_ANCHOR."""
     seconds: Array
+    anchor_counts: Array
     kinds: Array
     groups: Array
     """A number that only rivals in one sentence share, or NO_GROUP."""
     rounds: Array
+
+    def take(self, rows: Any) -> "Offer":
+        """Only these of the candidates."""
+        return Offer(*(field[rows] for field in self))
 
 
 class Candidates:
@@ -43,20 +49,15 @@ class Candidates:
                 "is not one. For its tensors, use TPR"
             )
         self.structure = structure
-        lacks = [
-            method
-            for method in ("word_position", "anchors", "kind")
-            if getattr(type(structure), method) is getattr(AddressedStructure, method)
-        ]
-        if lacks:
-            raise PluginError(f"for Head, {structure.name} must define {' and '.join(lacks)}")
-        self._word_kind = structure.kind(structure.word_position(0))
+        self._scheme = scheme
+        first_word = structure.word_position(0)
+        self._word_kind = None if first_word is None else structure.kind(first_word)
         kinds = scheme.vocabulary.kinds
         self.kinds = sorted(kinds.keys() - {self._word_kind, ROOT_KIND})
         if not self.kinds:
             raise PluginError(
-                "Head has nothing to predict: all the labels that the codec was fitted on are of "
-                f"the words' kind, {quoted(self._word_kind)}"
+                "Head has nothing to predict: the codec was fitted on no labels but words, or "
+                f"{structure.name} gives words no `kind` of their own"
             )
         self.labels = [
             (number, label)
@@ -64,7 +65,8 @@ class Candidates:
             for label in sorted(kinds[kind])
         ]
         """The number of a kind, and one of its labels."""
-        self._facts: dict[Position, tuple[int, int, int, int]] = {}
+        self._facts: dict[Position, tuple[int, ...]] = {}
+        self._codes: dict[Position, Array] = {}
         self._groups: dict[Hashable, int] = {}
 
     def place_words(self, words: Sequence[str]) -> dict[Position, str]:
@@ -74,7 +76,7 @@ class Candidates:
             raise StructureError(f"each sentence must be a list of strings, not {quoted(words)}")
         limits.check("the number of words", len(words), limits.MAX_WORDS)
         positions: Any = map(self.structure.word_position, count())
-        return dict(zip(positions, words, strict=False))
+        return dict(zip(positions, words, strict=False)) if self.structure.has_words else {}
 
     def read(self, value: Any) -> tuple[dict[Position, str], list[str]]:
         """A value's bindings, and its words."""
@@ -83,32 +85,41 @@ class Candidates:
         return gold, [gold[position] for position in positions]
 
     def facts(self, positions: Iterable[Position]) -> Array:
-        """(positions, 4): both anchors, the kind and the group. The kind is -1 if not predicted."""
+        """(positions, 6): the first, second and highest anchor, their count, the kind and group."""
         known = self._facts
         rows = [known.get(each) or known.setdefault(each, self._ask(each)) for each in positions]
-        return np.array(rows, np.int64).reshape(-1, 4)
+        return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 6)
 
-    def _ask(self, position: Position) -> tuple[int, int, int, int]:
+    def _ask(self, position: Position) -> tuple[int, ...]:
         anchors, kind = self.structure.anchors(position), self.structure.kind(position)
-        if len(anchors) > 2 or min(anchors, default=0) < 0:
+        if min(anchors, default=0) < 0:
             raise PluginError(
                 f"{self.structure.name} anchors {quoted(position)} at {quoted(anchors)}, "
-                "but Head takes the indices of one or two words"
+                "but Head takes the indices of words, from 0"
             )
-        if not anchors or kind not in self.kinds:
-            return 0, 0, -1, NO_GROUP
+        if kind not in self.kinds:
+            return 0, 0, 0, 0, _NO_KIND, NO_GROUP
         group = self.structure.group(position)
         number = NO_GROUP if group is None else self._groups.setdefault(group, len(self._groups))
-        return anchors[0], anchors[-1], self.kinds.index(kind), number
+        some = list(anchors) or [NO_ANCHOR]
+        return some[0], some[:2][-1], max(some), len(anchors), self.kinds.index(kind), number
+
+    def codes(self, positions: Collection[Position], length: int) -> Array:
+        """(positions, length): like roles, but the same at any shape, and of variance 1."""
+        known, scheme = self._codes, self._scheme
+        if new := list(dict.fromkeys(each for each in positions if each not in known)):
+            keys = [utf8(scheme.labeler.label(each)) for each in new]
+            known.update(zip(new, scheme.pipeline.vectors(keys, length) * length**0.5, strict=True))
+        return np.stack([known[each] for each in positions])
 
 
 class Walk:
     """Offers a batch's candidates in rounds. Between them, the caller places some labels."""
 
     def __init__(self, candidates: Candidates, words: Iterable[Sequence[str]]) -> None:
-        self._candidates = candidates
+        self._candidates, words = candidates, list(words)
         self.words = [candidates.place_words(each) for each in words]
-        self.lengths = np.array([len(each) for each in self.words], np.int64)
+        self.lengths = np.array([len(each) for each in words], np.int64)
         self._placed = [dict(each) for each in self.words]
         self._offered = [set(each) for each in self.words]
         self._changed = set(range(len(self.words)))
@@ -130,17 +141,34 @@ class Walk:
             offered.update(new)
             positions += new
             counts[sentence] = len(new)
-        sentences, facts = (
-            np.repeat(np.arange(len(counts)), counts),
-            self._candidates.facts(positions),
-        )
+        sentences = np.repeat(np.arange(len(counts)), counts)
+        facts = self._candidates.facts(positions)
         # A structure may look ahead, to words that the sentence does not have.
-        fits = (facts[:, 2] >= 0) & (facts[:, :2].max(axis=1) < self.lengths[sentences])
-        kept = np.flatnonzero(fits)
-        sentences, (firsts, seconds, kinds, groups) = sentences[kept], facts[kept].T
-        starts = (self.lengths.cumsum() - self.lengths)[sentences]
+        kept = (facts[:, 4] != _NO_KIND) & (facts[:, 2] < self.lengths[sentences])
+        sentences, (firsts, seconds, _, sizes, kinds, groups) = sentences[kept], facts[kept].T
+        starts = (self.lengths.cumsum() - self.lengths)[sentences] * (sizes > 0)
         groups = np.where(groups == NO_GROUP, NO_GROUP, groups * len(counts) + sentences)
-        rounds = np.full(len(kept), self._round)
+        rounds = np.full(len(sentences), self._round)
         self._changed, self._round = set(), self._round + 1
-        positions = [positions[index] for index in kept.tolist()]
-        return Offer(positions, sentences, starts + firsts, starts + seconds, kinds, groups, rounds)
+        at = np.fromiter(positions, object, len(positions))[kept]
+        return Offer(at, sentences, starts + firsts, starts + seconds, sizes, kinds, groups, rounds)
+
+    def require(self, sentence: int, gold: dict[Position, str]) -> None:
+        """Refuse a value if the walk, now over, has not placed all its bindings."""
+        missed = [at for at in gold if at not in self._placed[sentence]]
+        if not missed:
+            return
+        structure, length = self._candidates.structure, self.lengths[sentence]
+        # One that was offered is the cause, and may have hidden the others.
+        at = next(filter(self._offered[sentence].__contains__, missed), missed[0])
+        start = f"Head cannot learn {quoted(gold[at])} at {quoted(at)}, in value {sentence}"
+        if max(structure.anchors(at), default=NO_ANCHOR) >= length:
+            raise StructureError(f"{start}: it is anchored past the sentence's {length} words")
+        if at in self._offered[sentence]:
+            raise VocabularyError(
+                f"{start}: `fit` saw no such binding, of the kind {quoted(structure.kind(at))}. "
+                "Fit the codec on this value too"
+            )
+        if self._round > ROUNDS:
+            raise LimitError(f"{start}: it lies deeper than {ROUNDS} rounds of `candidates` reach")
+        raise PluginError(f"{start}: the `candidates` of {structure.name} never offer it")

@@ -39,6 +39,17 @@ ENTITIES = [
     (["New", "York", "University", "opened"], {(0, 2): "LOC", (0, 3): "ORG"}),
     (["Nothing", "here"], {}),
 ]
+INTENTS = [
+    (["Fly", "Oslo", "Rome"], {"intent": "book", (1, 2): "CITY", (0, 1, 2): "TRIP"}),
+    (["Rain", "in", "New", "York"], {"intent": "weather", (2, 4): "CITY"}),
+    (["Hello"], {}),
+]
+TEXTS = [["Tea", "for", "2.75"], ["Two", "cakes", "for", "Ada"], ["Nothing"]]
+RECORDS = [
+    {"item": "tea", "price": 2.75},
+    {"item": "cake", "sizes": ["small", "large"], "buyer": {"name": "Ada", "member": True}},
+    {},
+]
 
 
 class Entities(AddressedStructure):
@@ -67,6 +78,30 @@ class Entities(AddressedStructure):
         return () if isinstance(position, int) else (position[0], position[1] - 1)
 
 
+class Intents(Entities):
+    """An intent has no anchor, and a route has three."""
+
+    name = "intents"
+
+    def candidates(self, placed):
+        return [*super().candidates(placed), "intent", (0, 1, 2), (0, 2, 1)]
+
+    def assemble(self, placed):
+        words, _ = super().assemble(placed)
+        return words, {at: label for at, label in placed.items() if not isinstance(at, int)}
+
+    def kind(self, position):
+        if position == "intent":
+            return position
+        return "route" if position in ((0, 1, 2), (0, 2, 1)) else super().kind(position)
+
+    def anchors(self, position):
+        kind = self.kind(position)
+        return (
+            () if kind == "intent" else position if kind == "route" else super().anchors(position)
+        )
+
+
 class Task:
     """Some values, a head for them, and random states in place of an encoder's."""
 
@@ -81,12 +116,16 @@ class Task:
         optimiser = torch.optim.Adam(self.head.parameters(), 0.02)
         for _ in range(50):
             optimiser.zero_grad()
-            self.head.loss(self.states, self.values).backward()
+            self.head(self.states, self.words, self.values).backward()
             optimiser.step()
         return self
 
     def tensors(self):
         return self.head(self.states, self.words)
+
+    def decoded(self, tensors):
+        words = self.words if self.codec.structure.has_words else None
+        return self.codec.decode_batch(tensors, words=words)
 
     def are_right(self, results):
         pairs = zip(results, self.values, strict=True)
@@ -120,14 +159,24 @@ def outside():
     return entities().trained()
 
 
-@pytest.fixture(params=["spans", "arcs", "outside"])
+@pytest.fixture(scope="module")
+def records():
+    return Task(RECORDS, TEXTS, "record").trained()
+
+
+@pytest.fixture(scope="module")
+def intents():
+    return Task(INTENTS, [words for words, _ in INTENTS], Intents()).trained()
+
+
+@pytest.fixture(params=["spans", "arcs", "outside", "records", "intents"])
 def task(request):
     return request.getfixturevalue(request.param)
 
 
 def test_what_is_learned_decodes_with_the_words_and_without(task):
     tensors = task.tensors()
-    assert task.are_right(task.codec.decode_batch(tensors, words=task.words))
+    assert task.are_right(task.decoded(tensors))
     assert task.are_right(task.codec.decode_batch(tensors))
 
 
@@ -138,8 +187,10 @@ def test_a_sure_head_gives_the_encoding(task):
 
 def test_an_untrained_head_gives_none_of_it(task):
     fresh = Head(task.codec, WIDTH)
-    assert fresh.loss(task.states, task.values) > 20 * task.head.loss(task.states, task.values)
-    results = task.codec.decode_batch(fresh(task.states, task.words), words=task.words)
+    assert fresh.loss(task.states, task.values) > 20 * task.head(
+        task.states, task.words, task.values
+    )
+    results = task.decoded(fresh(task.states, task.words))
     assert not task.are_right(results)
 
 
@@ -168,8 +219,8 @@ def test_padding_and_the_rest_of_the_batch_are_ignored(task):
         for states, words in zip(task.states, task.words, strict=True)
     ]
     torch.testing.assert_close(head(padded, task.words), torch.cat(alone))
-    loss = head.loss(padded, task.values)
-    torch.testing.assert_close(loss, head.loss(task.states, task.values))
+    loss = head(padded, task.words, task.values)
+    torch.testing.assert_close(loss, head.loss(task.states, task.values, task.words))
     loss.backward()
     assert not padded.grad[padded.isnan()].any()
     assert padded.grad[:, 0].any(dim=-1).all()
@@ -252,7 +303,7 @@ def test_low_precision(task):
     low = copy.deepcopy(task.head).bfloat16()(task.states, task.words)
     assert mixed.dtype == low.dtype == loss.dtype == torch.float32
     for tensors in (mixed, low):
-        assert task.are_right(task.codec.decode_batch(tensors, words=task.words))
+        assert task.are_right(task.decoded(tensors))
 
 
 @pytest.mark.parametrize("shape", [(4, WIDTH), (2, 4, WIDTH), (3, 3, WIDTH), (3, 4, WIDTH + 1)])
@@ -277,19 +328,14 @@ def test_a_foreign_value_and_too_many_words(spans):
 
 
 def test_structures_that_head_cannot_predict(codec):
-    class Unanchored(Entities):
-        anchors = AddressedStructure.anchors
-
-    class ThreeAnchors(Entities):
+    class FromTheEnd(Entities):
         def anchors(self, position):
-            return 0, 0, 0
+            return (-1,)
 
     with pytest.raises(PluginError, match="tree is not one"):
         Head(codec, WIDTH)
-    with pytest.raises(PluginError, match="must define anchors"):
-        entities(Unanchored())
-    with pytest.raises(PluginError, match="one or two words"):
-        entities(ThreeAnchors()).tensors()
+    with pytest.raises(PluginError, match="indices of words"):
+        entities(FromTheEnd()).tensors()
     with pytest.raises(PluginError, match="nothing to predict"):
         Head(ctpr.Codec.fit(ENTITIES[2:], Entities(), 16, 32), WIDTH)
 
