@@ -10,7 +10,12 @@ _SCORES_AT_ONCE = 2**22  # 16 MiB in float32, and enough rows for a fast matrix 
 
 
 def mean_cross_entropy(
-    queries: Tensor, targets: Tensor, rivals: Tensor, listed: Tensor, mask: Tensor
+    queries: Tensor,
+    targets: Tensor,
+    rivals: Tensor,
+    listed: Tensor,
+    mask: Tensor,
+    weights: Tensor | None = None,
 ) -> Tensor:
     """The mean of -log P(target), where a filler's score is its dot product with the query.
 
@@ -20,6 +25,7 @@ def mean_cross_entropy(
         rivals: (count, filler_dim): the fillers that compete.
         listed: (...): whether the target is one of the rivals. If not, it joins them.
         mask: (...): which queries count.
+        weights: (...): what multiplies each query's loss.
     """
     # The loss is a small difference of large scores, which half precision would round away.
     dtype = torch.promote_types(queries.dtype, torch.float32)
@@ -30,10 +36,12 @@ def mean_cross_entropy(
             # Cheaper than picking the rows out, which would make a GPU wait.
             total = (queries @ rivals.T).logsumexp(dim=-1)
         else:
+            weights = None if weights is None else weights[mask]
             queries, targets, listed, mask = queries[mask], targets[mask], listed[mask], mask[mask]
             total = _LogTotals.apply(queries, rivals, rows)  # type: ignore[no-untyped-call]
         right = (queries * targets).sum(dim=-1)
         losses = torch.where(listed, total, torch.logaddexp(total, right)) - right
+        losses = losses if weights is None else losses * weights
         return losses.masked_fill(~mask, 0).sum() / mask.sum().clamp(min=1)
 
 

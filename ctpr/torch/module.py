@@ -21,6 +21,9 @@ from ctpr.torch.state import CodecModule, Constant, settings_of
 # Fillers have unit length, so an exact tensor's right symbol then leads an unrelated one by about
 # e^10 = 22,000 to 1: enough for a large vocabulary, with outputs of the same size as encodings.
 _SCALE = 10.0
+# The cross-entropy only ever strengthens a binding. Against this much squared error, it leaves one
+# that is in doubt a strength near its chance, which is how a decoder reads it.
+_ERROR_WEIGHT = 20.0
 
 
 class TPR(CodecModule):
@@ -274,7 +277,9 @@ class TPR(CodecModule):
     ) -> Tensor:
         """The cross-entropy of the values' symbols, under the `logits` at their own positions.
 
-        Each symbol competes with `seen_symbols`. Positions that a value lacks cost nothing.
+        Each symbol competes with `seen_symbols`. Where marks say which positions are filled, the
+        others cost nothing. An addressed structure has no marks, so 20 times the squared distance
+        from each value's encoding is added, which empties every position that the value lacks.
 
         Args:
             outputs: (values, filler_dim, role_dim)
@@ -295,13 +300,20 @@ class TPR(CodecModule):
                 f"there must be one output for each value ({len(batch.mask):,} in all), "
                 f"but the outputs' shape is {tuple(outputs.shape)}"
             )
-        return mean_cross_entropy(
+        scheme, fillers = self.codec.scheme, self.fillers(batch.symbols)
+        entropy = mean_cross_entropy(
             scale * self.unbind(outputs, batch.roles),
-            self.fillers(batch.symbols),
+            fillers,
             self.fillers(self.seen_symbols),
             torch.isin(batch.symbols, self.seen_symbols),
             batch.mask,
+            # A light binding has as small a share of the squared error.
+            batch.roles.square().sum(dim=-1) if scheme.has_weights else None,
         )
+        if not scheme.is_addressed:
+            return entropy
+        errors = outputs.to(entropy.dtype) - self.bind(fillers, batch.roles)
+        return entropy + _ERROR_WEIGHT * errors.square().sum() / batch.mask.sum().clamp(min=1)
 
     def to_codec(self) -> Codec:
         """A codec whose fillers are this module's, as they are now."""
