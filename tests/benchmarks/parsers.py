@@ -19,6 +19,7 @@ from ctpr.torch import Head
 
 sys.path.append(str(Path(__file__).parents[2] / "examples"))
 import parse as example
+from word_states import WordStates
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SHAPES = (48, 192), (32, 128)
@@ -49,10 +50,10 @@ class Comparison:
     def outputs(self, seed):
         """The baseline, its scores for each held-out sentence, and Head's tensors in each shape."""
         sentences = [*map(example.words_of, self.training), *self.words]
-        vectors = kept(self.path("states"), lambda: example.pretrained_states(ENCODER, sentences))
+        vectors = kept(self.path("states"), lambda: WordStates(ENCODER)(sentences))
         random.seed(seed)
         torch.manual_seed(seed)
-        encoder = example.Encoder(example.Frozen(vectors))
+        encoder = example.Encoder(example.Frozen(vectors[sentences[0]].shape[-1], vectors))
         plain = self.baseline(self.training, example.WIDTH)
         heads = [Head(codec, example.WIDTH) for codec in self.codecs]
         network = torch.nn.ModuleList([encoder, plain, heads[0]]).eval()

@@ -1,6 +1,6 @@
 """Ordinary output layers for parsing, which make no tensor: a chart parser and a biaffine one.
 
-Each has a `loss` like Head's, `scores` for one sentence, and a `search` from those to a parse.
+Each is called for its loss, as Head is, and has `scores` for one sentence and a `search` in those.
 """
 
 import networkx
@@ -62,7 +62,7 @@ class Chart(nn.Module):
         starts, ends = torch.triu_indices(posts.shape[1], posts.shape[1], 1)
         return starts, ends, self.span(posts.index_select(1, ends) - posts.index_select(1, starts))
 
-    def loss(self, states, trees):
+    def forward(self, states, words, trees):
         count, longest = states.shape[:2]
         tags, chains = (
             np.full((count, longest), IGNORED),
@@ -138,7 +138,7 @@ class Biaffine(nn.Module):
         arcs = (dependent @ self.arc @ head.mT).masked_fill(torch.eye(head.shape[1]).bool(), -1e4)
         return arcs[:, 1:], torch.einsum("swi,irj->swrj", below[:, 1:], self.relation), above
 
-    def loss(self, states, sentences):
+    def forward(self, states, words, sentences):
         gold = np.full((3, *states.shape[:2]), IGNORED)
         for row, tokens in enumerate(sentences):
             columns = [
