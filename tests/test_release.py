@@ -36,7 +36,11 @@ def test_the_manuals_examples(page, in_a_clone, monkeypatch):
     # One example asserts the format's version, which rises with each new format.
     source = page.read_text("utf-8").replace('["format_version"] == ', '["format_version"] >= ')
     for library in ("torch", "sklearn"):
-        if f"ctpr.{library}" in source or f"import {library}" in source:
+        if (
+            f"ctpr.{library}" in source
+            or f"import {library}" in source
+            or f"from {library}" in source
+        ):
             pytest.importorskip(library)
     exec(compile(source, page.name, "exec"), vars(module))
 

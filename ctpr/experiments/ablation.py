@@ -5,13 +5,13 @@ import math
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from importlib.metadata import version
 from numbers import Real
 from typing import Any
 
 import attrs
 import numpy as np
 
-from ctpr import __version__
 from ctpr.codec import Codec
 from ctpr.decoding.decode import checked_effort
 from ctpr.decoding.results import Result
@@ -122,7 +122,7 @@ def ablate(
         **{"salts": salts, "sample": sample, "min_size": min_size, "max_size": max_size},
     }
     run = {
-        "version": __version__,
+        "version": version("ctpr"),
         "settings": {key: plain(value) for key, value in settings.items()},
         "measure": getattr(measure, "__qualname__", repr(measure)) if measure else None,
         "salts": salt_names,

@@ -109,6 +109,7 @@ class Strengths:
         for index, rows in beliefs.by_group(np.flatnonzero(beliefs.kind != LETTER)):
             group = beliefs.kinds.groups[index]
             prior = np.exp(group.log_prior[beliefs.kind[rows] - group.first_kind])
+            prior[beliefs.filled[rows] < 1 / 2] /= len(rows)  # the empty ones share their chance
             numbers, readings = beliefs.positions[rows].tolist(), beliefs.unbound[rows]
             for number, reading, row in zip(numbers, readings, _UNFORESEEN * prior, strict=True):
                 if (at := book.positions.position(number)) not in self._readings:
@@ -143,6 +144,8 @@ def _mixture(reading: Array, fillers: Array, least: float) -> Array:
 
 def widened(recovery: Recovery) -> Strengths:
     """The strengths, also at the candidates that faint readings lead to."""
+    if len(recovery.beliefs.positions):
+        recovery.beliefs.update()  # since the last readings were made with less cancelled
     strengths = Strengths(recovery)
     for _ in range(_MOST_LEVELS):
         if not recovery.look_under(strengths.noticed):
