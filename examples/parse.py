@@ -40,12 +40,12 @@ EMBEDDING, WIDTH = 100, 400  # of a learned word vector, and of a word's state
 DROPOUT, LEARNING_RATE = 0.25, 0.003
 BATCH_WORDS = 400
 EPOCHS, MIN_STEPS, MAX_STEPS = 20, 100, 4000  # the most is some minutes on one core
-MOST_TESTED = 1000
+HELD_OUT, MOST_TESTED = 0.1, 1000
 PARSED_AT_ONCE = 1000  # sentences, whose states and tensors are all in memory
 FORMATS = {"spans": "ptb:strip_traces:strip_function_tags", "arcs": "conllu", "record": "jsonl"}
 STRUCTURES = {"ptb": "spans", "conllu": "arcs", "jsonl": "record"}
 SAVED = "settings.json", "codec.json", "weights.npz"
-WORD_OR_MARK = re.compile(rf"[^\s{re.escape(string.punctuation)}]+|\S")
+WORD_OR_MARK = re.compile(rf"[^\s{re.escape(string.punctuation)}\u2010-\u2027]+|\S")  # curly too
 BRACKETS = str.maketrans({"(": "-LRB-", ")": "-RRB-"})  # as treebanks spell them
 
 Words = tuple[str, ...]
@@ -71,8 +71,9 @@ def has_text(value: Any) -> bool:
     return isinstance(value, dict) and isinstance(value.get("text"), str)
 
 
-def read_values(file: Path, structure: str) -> Iterator[Any]:
-    for record, name in known_words.records(list_sources(file, FORMATS[structure]).sources):
+def read_values(file: Path, structure: str, encoding: str | None) -> Iterator[Any]:
+    sources = list_sources(file, FORMATS[structure], encoding).sources
+    for record, name in known_words.records(sources):
         if structure == "record" and not (has_text(record.value) and "record" in record.value):
             raise ctpr.InputError(
                 'a line must be {"text": "...", "record": ...}', record.line, name
@@ -80,7 +81,9 @@ def read_values(file: Path, structure: str) -> Iterator[Any]:
         yield record.value
 
 
-def read_corpus(corpus: Path, longest: int, share: float) -> tuple[str, list[Any], list[Any]]:
+def read_corpus(
+    corpus: Path, longest: int, share: float, encoding: str | None = None
+) -> tuple[str, list[Any], list[Any]]:
     """The structure, the values to train on, and those held out: whole files, if it has several."""
     found = sorted(filter(structure_of, corpus.rglob("*")))
     # JSON lines beside a treebank are its metadata.
@@ -88,7 +91,7 @@ def read_corpus(corpus: Path, longest: int, share: float) -> tuple[str, list[Any
     structure = structure_of(files[0]) or "spans"
     groups, left_out = [], 0
     for file in files:
-        values = list(read_values(file, structure))
+        values = list(read_values(file, structure, encoding))
         groups.append([value for value in values if 1 <= len(words_of(value)) <= longest])
         left_out += len(values) - len(groups[-1])
     if left_out:
@@ -113,13 +116,15 @@ def lines(stream: TextIO) -> list[ctpr.Record]:
     return found
 
 
-def read_sentences(path: Path, format: str | None, structure: str) -> list[tuple[Words, Any]]:
+def read_sentences(
+    path: Path, format: str | None, encoding: str | None, structure: str
+) -> list[tuple[Words, Any]]:
     """The words of each line or value, and what they were read from."""
     if not format and (its_structure := structure_of(path)):
         format = FORMATS[its_structure]
     is_plain = not (format or formats_for(path) or path.is_dir())
     sentences = []
-    for source in list_sources(path, "tokens" if is_plain else format).sources:
+    for source in list_sources(path, "tokens" if is_plain else format, encoding).sources:
         own = resolve("structure", source.format.structure)
         for record in source.records(lines if is_plain else None):
             if isinstance(record, ctpr.InputError):
@@ -178,17 +183,19 @@ class Frozen(nn.Module):
 class Encoder(nn.Module):
     """A BiLSTM over word vectors. Give it sentences of about one length, since it reads padding."""
 
-    def __init__(self, vectors: Learned | Frozen) -> None:
+    def __init__(self, vectors: Learned | Frozen, shortcut: bool = False) -> None:
         super().__init__()
         self.vectors, self.dropout = vectors, nn.Dropout(DROPOUT)
         self.lstm = nn.LSTM(
             vectors.width, WIDTH // 2, 2, batch_first=True, dropout=DROPOUT, bidirectional=True
         )
+        self.shortcut = nn.Linear(vectors.width, WIDTH) if shortcut else None
 
     def forward(self, sentences: Sequence[Words]) -> Tensor:
         """(sentences, words, WIDTH)"""
         vectors = nn.utils.rnn.pad_sequence(list(map(self.vectors, sentences)), batch_first=True)
-        return self.dropout(self.lstm(self.dropout(vectors))[0])
+        states = self.lstm(vectors := self.dropout(vectors))[0]
+        return self.dropout(states + self.shortcut(vectors) if self.shortcut else states)
 
 
 def batches(items: Sequence[Any], length: Callable[[Any], int]) -> Iterator[list[Any]]:
@@ -236,9 +243,11 @@ class Parser(nn.Module):
             from word_states import WordStates  # which needs transformers
 
             self.pretrained = WordStates(name)
-            self.encoder = Encoder(Frozen(self.pretrained.width, {}))
+            vectors = Frozen(self.pretrained.width, {})
         else:
-            self.encoder = Encoder(Learned(settings["features"]))
+            vectors = Learned(settings["features"])
+        # A record's keys must find their words, which takes long if they see only the LSTM.
+        self.encoder = Encoder(vectors, shortcut=not codec.structure.has_words)
         self.head = Head(codec, WIDTH)
 
     def save(self, folder: Path) -> None:
@@ -333,6 +342,7 @@ def read_options() -> argparse.Namespace:
     add("--load", type=Path, metavar="FOLDER", help="a saved parser, in place of training")
     add("--parse", type=Path, metavar="FILE", help="a sentence a line, or any format with words")
     add("--format", help="that of --parse, if its suffix does not tell")
+    add("--encoding", help="that of the corpus and of --parse, if it is not UTF-8")
     add("-o", "--output", type=Path, help="for the parses; by default, standard output")
     options = command.parse_args()
     if options.steps is not None and options.steps < 1:
@@ -351,14 +361,15 @@ def read_options() -> argparse.Namespace:
 
 
 def run(options: argparse.Namespace) -> None:
+    encoding = options.encoding
     if options.load:
         parser = Parser.load(options.load)
         structure = parser.codec.structure.name
     else:
         corpus = options.corpus or Path(__file__).with_name("sample.mrg")
-        structure, training, held_out = read_corpus(corpus, limits.MAX_WORDS, share=0.1)
+        structure, training, held_out = read_corpus(corpus, limits.MAX_WORDS, HELD_OUT, encoding)
     # A bad file or folder should show before the training, not after it.
-    sentences = options.parse and read_sentences(options.parse, options.format, structure)
+    sentences = options.parse and read_sentences(options.parse, options.format, encoding, structure)
     if options.save:
         options.save.mkdir(parents=True, exist_ok=True)
     if not options.load:

@@ -1,6 +1,7 @@
 """examples/parse.py as a tool: saving, loading and parsing, and its states from tiny models."""
 
 import importlib
+import io
 import json
 import sys
 
@@ -84,16 +85,33 @@ def test_each_line_gets_one_parse(run, tmp_path, capsys):
         ("--parse long.txt -o long.txt", "would change long.txt"),
         ("--parse long.txt -o no/out.mrg", "a folder that exists"),
         ("--load nowhere --parse long.txt", "codec.json"),
+        ("accent.mrg --encoding ascii", "not ascii text"),
+        ("--parse accent.mrg --encoding ascii", "not ascii text"),
         ("--load model", "--parse"),
         ("--load model --steps 3", "trains nothing"),
         ("--save long.txt", "long.txt"),
     ],
 )
-def test_a_mistake_is_named_before_any_training(run, capsys, line, message):
+def test_a_mistake_is_named_before_any_training(run, tmp_path, capsys, line, message):
+    (tmp_path / "accent.mrg").write_text("(NN café)", "utf-8")
     with pytest.raises(SystemExit, match="2"):
         run(line, bad_jsonl=JSONL + '{"utterance": "Hi"}\n', long_txt="a\n" + "a " * 301)
     printed = capsys.readouterr()
     assert message in printed.err and not printed.out
+
+
+def test_a_records_text_need_not_be_tokenized(run):
+    words = importlib.import_module("parse").words_of({"text": "A “café”, £20."})
+    assert words == ("A", "“", "café", "”", ",", "£20", ".")
+
+
+def test_only_a_parser_of_records_has_a_shortcut_past_the_lstm(run):
+    example, tree = importlib.import_module("parse"), next(ctpr.read(io.StringIO(TREES), "ptb"))
+    for structure, value in [("record", {"price": "low"}), ("spans", tree)]:
+        parser = example.Parser(ctpr.Codec.fit([value], structure, 8, 8), {"features": ["form a"]})
+        for weight in parser.encoder.lstm.parameters():
+            torch.nn.init.zeros_(weight)
+        assert parser.encoder([("a", "b")]).any() == (structure == "record")
 
 
 @pytest.fixture(params=["bert", "roberta", "gpt2", "t5"])
