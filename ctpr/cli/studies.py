@@ -129,7 +129,7 @@ def ablate(
     from ctpr import experiments
     from ctpr.cli import inputs
     from ctpr.cli.guards import refuse_harm
-    from ctpr.experiments.ablation_report import FILES, table
+    from ctpr.experiments.ablation_results import FILES, table
     from ctpr.reporting.plotting import require_matplotlib
 
     require_matplotlib()
