@@ -36,7 +36,7 @@ SECTIONS = (
     *("noise", "speed", "starved", "unseen", "distorted", "first", "peer", "memory"),
     *("predictions", "addressed", "fragments", "records", "molecules", "coverage"),
 )
-ON_REQUEST = ("workers", "parsers", "decomposing")  # one needs two idle cores; the others download
+ON_REQUEST = ("workers", "parsers", "slots", "decomposing")  # for idle cores, torch or a download
 
 CORPORA = {  # the path in the data folder, the format and the structure
     "UD": ("ud", "conllu", "dependency"),
@@ -307,6 +307,12 @@ class Benchmark:
         decomposing.against_ridge(self.treebank, self.scaled(2000))
         decomposing.planted()
         decomposing.peak_memory(self.scaled(100_000))
+
+    def slots(self):
+        """Text to a record on E2E, at 32×64"""
+        import slots  # which needs torch
+
+        slots.report(self.data / "e2e" / "devset.csv", self.scaled(slots.EPOCHS))
 
     def parsers(self):
         """Head against ordinary parsers. With --share, a second run only decodes"""
