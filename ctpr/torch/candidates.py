@@ -1,7 +1,7 @@
 """The positions at which `Head` predicts, as arrays, from what the structure says of them."""
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from itertools import chain, count, takewhile
+from itertools import chain, count, filterfalse, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,8 @@ class Offer(NamedTuple):
     seconds: Array
     anchor_counts: Array
     kinds: Array
+    choices: Array
+    """The number of the set of labels that may stand there."""
     groups: Array
     """A number that only rivals in one sentence share, or NO_GROUP."""
     rounds: Array
@@ -65,6 +67,12 @@ class Candidates:
             for label in sorted(kinds[kind])
         ]
         """The number of a kind, and one of its labels."""
+        self._of_kind: dict[str, list[int]] = {}
+        for number, (kind, _) in enumerate(self.labels):
+            self._of_kind.setdefault(self.kinds[kind], []).append(number)
+        self._choices: list[list[int]] = list(self._of_kind.values())
+        self.skipped: set[Position] = set()
+        """Those met so far where no known label may stand: most of a record's buckets, say."""
         self._facts: dict[Position, tuple[int, ...]] = {}
         self._codes: dict[Position, Array] = {}
         self._groups: dict[Hashable, int] = {}
@@ -85,10 +93,10 @@ class Candidates:
         return gold, [gold[position] for position in positions]
 
     def facts(self, positions: Iterable[Position]) -> Array:
-        """(positions, 6): the first, second and highest anchor, their count, the kind and group."""
+        """A row each: the highest anchor, then `Offer`'s fields from `firsts` to `groups`."""
         known = self._facts
         rows = [known.get(each) or known.setdefault(each, self._ask(each)) for each in positions]
-        return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 6)
+        return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 7)
 
     def _ask(self, position: Position) -> tuple[int, ...]:
         anchors, kind = self.structure.anchors(position), self.structure.kind(position)
@@ -97,12 +105,28 @@ class Candidates:
                 f"{self.structure.name} anchors {quoted(position)} at {quoted(anchors)}, "
                 "but Head takes the indices of words, from 0"
             )
-        if kind not in self.kinds:
-            return 0, 0, 0, 0, _NO_KIND, NO_GROUP
+        held = of_kind = self._of_kind.get(kind, [])
+        if may_hold := getattr(self.structure, "may_hold", None):
+            held = [label for label in of_kind if may_hold(position, self.labels[label][1])]
+        if not held:
+            self.skipped.add(position)
+            return 0, 0, 0, 0, _NO_KIND, 0, NO_GROUP
+        choice = kind_number = self.labels[held[0]][0]
+        if len(held) < len(of_kind):
+            choice = len(self._choices)
+            self._choices.append(held)
         group = self.structure.group(position)
         number = NO_GROUP if group is None else self._groups.setdefault(group, len(self._groups))
         some = list(anchors) or [NO_ANCHOR]
-        return some[0], some[:2][-1], max(some), len(anchors), self.kinds.index(kind), number
+        return max(some), some[0], some[:2][-1], len(anchors), kind_number, choice, number
+
+    def foreign(self, choices: Array) -> Array:
+        """(choices, labels): whether each label is ruled out."""
+        distinct, rows = np.unique(choices, return_inverse=True)
+        foreign = np.ones((len(distinct), len(self.labels)), bool)
+        for row, choice in zip(foreign, distinct, strict=True):
+            row[self._choices[choice]] = False
+        return foreign[rows]
 
     def codes(self, positions: Collection[Position], length: int) -> Array:
         """(positions, length): like roles, but the same at any shape, and of variance 1."""
@@ -137,21 +161,26 @@ class Walk:
         for sentence in sorted(self._changed) if self._round < ROUNDS else ():
             offered = self._offered[sentence]
             found = self._candidates.structure.candidates(self._placed[sentence])
-            new = dict.fromkeys(each for each in found if each not in offered)
+            found = filterfalse(self._candidates.skipped.__contains__, found)
+            new = dict.fromkeys(filterfalse(offered.__contains__, found))
             offered.update(new)
             positions += new
             counts[sentence] = len(new)
         sentences = np.repeat(np.arange(len(counts)), counts)
         facts = self._candidates.facts(positions)
         # A structure may look ahead, to words that the sentence does not have.
-        kept = (facts[:, 4] != _NO_KIND) & (facts[:, 2] < self.lengths[sentences])
-        sentences, (firsts, seconds, _, sizes, kinds, groups) = sentences[kept], facts[kept].T
+        kept = (facts[:, 4] != _NO_KIND) & (facts[:, 0] < self.lengths[sentences])
+        sentences, (_, firsts, seconds, sizes, kinds, choices, groups) = (
+            sentences[kept],
+            facts[kept].T,
+        )
         starts = (self.lengths.cumsum() - self.lengths)[sentences] * (sizes > 0)
         groups = np.where(groups == NO_GROUP, NO_GROUP, groups * len(counts) + sentences)
         rounds = np.full(len(sentences), self._round)
         self._changed, self._round = set(), self._round + 1
         at = np.fromiter(positions, object, len(positions))[kept]
-        return Offer(at, sentences, starts + firsts, starts + seconds, sizes, kinds, groups, rounds)
+        firsts, seconds = starts + firsts, starts + seconds
+        return Offer(at, sentences, firsts, seconds, sizes, kinds, choices, groups, rounds)
 
     def require(self, sentence: int, gold: dict[Position, str]) -> None:
         """Refuse a value if the walk, now over, has not placed all its bindings."""
@@ -160,11 +189,12 @@ class Walk:
             return
         structure, length = self._candidates.structure, self.lengths[sentence]
         # One that was offered is the cause, and may have hidden the others.
-        at = next(filter(self._offered[sentence].__contains__, missed), missed[0])
+        offered = self._offered[sentence] | self._candidates.skipped
+        at = next(filter(offered.__contains__, missed), missed[0])
         start = f"Head cannot learn {quoted(gold[at])} at {quoted(at)}, in value {sentence}"
         if max(structure.anchors(at), default=NO_ANCHOR) >= length:
             raise StructureError(f"{start}: it is anchored past the sentence's {length} words")
-        if at in self._offered[sentence]:
+        if at in offered:
             raise VocabularyError(
                 f"{start}: `fit` saw no such binding, of the kind {quoted(structure.kind(at))}. "
                 "Fit the codec on this value too"

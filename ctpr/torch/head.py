@@ -21,6 +21,8 @@ _FIRST_LOGIT = -3.0  # most candidates are empty, so an untrained head fills eac
 _LIKELY = 0.5  # a binding with a better chance opens the candidates that depend on it
 _NEGLIGIBLE = 0.001  # far below the noise of unbinding, so not worth a role
 _UNKNOWN = -100  # as the number of a label, which then costs nothing
+_QUERY_LENGTH = 0.125  # a longer one lets attention settle on a word before it has found the best
+_CODE_SIZE = 0.3  # so that a position's code does not drown the words' states
 _MOST_KEPT = 2**16  # candidates whose hidden layer is kept for the gradient: 32 sentences of 60
 _CHUNK = 2**13  # past that, it is made for this many at a time, and made again for the gradient
 
@@ -70,7 +72,7 @@ class Head(CodecModule):
     """
 
     _other_meaning, _old_key = "another structure or other labels", "_extra_state"
-    _derived = "_candidates", "_factors", "_label_numbers", "_foreign", "_fillers"
+    _derived = "_candidates", "_factors", "_label_numbers", "_fillers"
 
     def __init__(self, codec: Codec, width: int, hidden: int = 256) -> None:
         super().__init__()
@@ -90,10 +92,9 @@ class Head(CodecModule):
     def _derive(self) -> None:
         scheme, table = self.codec.scheme, self.codec.codebook().symbols
         self._candidates, self._factors = Candidates(scheme), factoring(scheme)
-        kinds, labels = self._candidates.kinds, self._candidates.labels
+        labels = self._candidates.labels
         self._label_numbers = {label: number for number, label in enumerate(labels)}
         # Constants stay in numpy: as buffers, a model built on the meta device would lose them.
-        self._foreign = np.arange(len(kinds))[:, None] != [kind for kind, _ in labels]
         self._fillers = table.fillers(table.numbers((label, 0) for _, label in labels))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -254,14 +255,15 @@ class Head(CodecModule):
         """
         codes = _like(self._candidates.codes(offer.positions, words.firsts.shape[1]), words.firsts)
         counts = np.bincount(offer.sentences, minlength=len(words.lengths)).tolist()
-        queries = (codes * codes.shape[1] ** -0.5).split(counts)
+        queries = (codes * (_QUERY_LENGTH / codes.shape[1] ** 0.5)).split(counts)
         keys, values = words.seconds.split(words.lengths), words.firsts.split(words.lengths)
         # One more score, of 0, lets a position look at no word.
         picked = [
             pad(query @ key.T, (0, 1)).softmax(-1)[:, :-1] @ value
             for query, key, value in zip(queries, keys, values, strict=True)
         ]
-        return [*torch.cat(picked).chunk(2, -1), *codes.chunk(2, -1)]
+        second, factor = codes.chunk(2, -1)
+        return [*torch.cat(picked).chunk(2, -1), _CODE_SIZE * second, factor]
 
     def _filled_logits(self, words: _Words, offer: Offer) -> Tensor:
         logits = _wide(self.filled(self._hidden(words, offer)))
@@ -286,8 +288,10 @@ class Head(CodecModule):
         return logsigmoid(logits).where(alone, among_rivals), logsigmoid(-logits).where(alone, 0)
 
     def _label_logits(self, words: _Words, offer: Offer) -> Tensor:
-        """(candidates, labels), where those of other kinds have no chance."""
-        foreign = torch.as_tensor(self._foreign[offer.kinds], device=words.firsts.device)
+        """(candidates, labels), where those that cannot stand there have no chance."""
+        foreign = torch.as_tensor(
+            self._candidates.foreign(offer.choices), device=words.firsts.device
+        )
         return _wide(self.label(self._hidden(words, offer))).masked_fill(foreign, -torch.inf)
 
     def _bind(self, fillers: Tensor, roles: Tensor, counts: list[int]) -> Tensor:

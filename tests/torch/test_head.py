@@ -340,6 +340,86 @@ def test_structures_that_head_cannot_predict(codec):
         Head(ctpr.Codec.fit(ENTITIES[2:], Entities(), 16, 32), WIDTH)
 
 
+@pytest.mark.slow
+def test_a_set_is_learned_though_most_of_its_buckets_are_empty():
+    values = [{"tea", 5}, {"cake"}, set()]
+    task = Task(values, TEXTS, "set").trained()
+    tensors = task.tensors().detach()
+    assert [result.value for result in task.decoded(tensors[:2])] == values[:2]
+    assert tensors[2].norm() < 0.1  # one element would give 1
+
+
+def test_without_words_all_the_states_count(records):
+    everything = [["any"] * records.states.shape[1]] * len(RECORDS)
+    loss = records.head.loss(records.states, RECORDS)
+    assert loss == records.head(records.states, everything, RECORDS)
+    assert loss != records.head(records.states, TEXTS, RECORDS)
+
+
+def test_the_order_of_later_anchors_counts():
+    class Turned(Intents):
+        def candidates(self, placed):
+            return [*super().candidates(placed), (0, 1, 2, 3), (0, 1, 3, 2)]
+
+        def kind(self, position):
+            return "route" if position in ((0, 1, 2, 3), (0, 1, 3, 2)) else super().kind(position)
+
+    words = list("abcd")
+    task = Task([(words, {(0, 1, 2, 3): "TRIP"})], [words], Turned()).trained()
+    assert task.are_right(task.decoded(task.tensors()))
+
+
+def test_a_label_is_predicted_only_where_the_structure_may_hold_it():
+    class NamesAreShort(Entities):
+        def may_hold(self, position, label):
+            return position[1] - position[0] == {"PER": 1, "LOC": 2}[label]
+
+    words, names = list("abc"), {(0, 1): "PER", (1, 3): "LOC"}
+    task = Task([(words, names)], [words], NamesAreShort())
+    torch.nn.init.constant_(task.head.filled.bias, 30)
+    everywhere = names | {(1, 2): "PER", (2, 3): "PER", (0, 2): "LOC"}
+    expected = task.codec.encode((words, everywhere))
+    np.testing.assert_allclose(task.tensors()[0].detach(), expected, atol=1e-5)
+
+
+def test_a_binding_that_cannot_be_learned_is_refused(outside, records):
+    def loss(task, value):
+        return task.head.loss(task.states[:1], [value])
+
+    with pytest.raises(PluginError, match=r"'PER' at \(1, 0\).*never offer"):
+        loss(outside, (["a", "b"], {(1, 0): "PER"}))
+    with pytest.raises(StructureError, match="anchored past the sentence's 2 words"):
+        loss(outside, (["a", "b"], {(0, 3): "PER"}))
+    with pytest.raises(VocabularyError, match="kind 'digit'"):
+        loss(Task(RECORDS[1:], TEXTS[1:], "record"), {"item": 7})
+    deep = "tea"
+    for _ in range(16):
+        deep = [deep]
+    assert loss(records, deep[0]).isfinite()
+    with pytest.raises(LimitError, match="16 rounds"):
+        loss(records, deep)
+
+
+def test_words_that_do_not_match_the_values(outside, records):
+    with pytest.raises(StructureError, match="as many words"):
+        outside.head(outside.states, outside.words[::-1], ENTITIES)
+    with pytest.raises(StructureError, match="one sentence"):
+        records.head(records.states, TEXTS, RECORDS[:2])
+
+
+def test_chunks_give_the_same_loss_and_gradients(task, monkeypatch):
+    head = Head(task.codec, WIDTH, hidden=8)
+
+    def found():
+        loss = head(task.states, task.words, task.values)
+        return loss, torch.autograd.grad(loss, list(head.parameters()))
+
+    whole = found()
+    monkeypatch.setattr("ctpr.torch.head._MOST_KEPT", 5)
+    monkeypatch.setattr("ctpr.torch.head._CHUNK", 23)
+    torch.testing.assert_close(found(), whole)
+
+
 def test_a_saved_state_loads_for_a_saved_codec_or_another_shape(spans, tmp_path):
     spans.codec.save(tmp_path / "codec.json")
     torch.save(spans.head.state_dict(), file := io.BytesIO())
