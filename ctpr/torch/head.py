@@ -1,6 +1,7 @@
 """An output layer that turns an encoder's word states into the tensor of a structure."""
 
 from collections.abc import Iterable, Sequence
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,9 @@ _UNKNOWN = -100  # as the number of a label, which then costs nothing
 _QUERY_LENGTH = 0.125  # a longer one lets attention settle on a word before it has found the best
 _CODE_SIZE = 0.3  # so that a position's code does not drown the words' states
 _MOST_KEPT = 2**16  # candidates whose hidden layer is kept for the gradient: 32 sentences of 60
-_CHUNK = 2**13  # past that, it is made for this many at a time, and made again for the gradient
+# Past that, it is made this many numbers at a time, and again for the gradient. glibc gives back
+# only blocks of 32 MB or more for certain, and smaller chunks took over twice the memory.
+_CHUNK = 2**23
 
 
 class _Words(NamedTuple):
@@ -277,7 +280,8 @@ class Head(CodecModule):
         if (count := len(offer.positions)) <= _MOST_KEPT:
             logits = self._filled_logits(words, offer)
         else:
-            chunks = (offer.take(slice(at, at + _CHUNK)) for at in range(0, count, _CHUNK))
+            size = ceil(_CHUNK / self.context.embedding_dim)
+            chunks = (offer.take(slice(at, at + size)) for at in range(0, count, size))
             logits = torch.cat(
                 [checkpoint(self._filled_logits, words, x, use_reentrant=False) for x in chunks]
             )

@@ -416,7 +416,7 @@ def test_chunks_give_the_same_loss_and_gradients(task, monkeypatch):
 
     whole = found()
     monkeypatch.setattr("ctpr.torch.head._MOST_KEPT", 5)
-    monkeypatch.setattr("ctpr.torch.head._CHUNK", 23)
+    monkeypatch.setattr("ctpr.torch.head._CHUNK", 23 * 8)
     torch.testing.assert_close(found(), whole)
 
 
