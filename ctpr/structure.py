@@ -321,6 +321,10 @@ class AddressedStructure(Structure):
         """The indices of the words from which `Head` predicts this. With none, it reads all."""
         return ()
 
+    def may_hold(self, position: Position, label: str) -> bool:
+        """False if no value has this label there. `Head` skips a position that may hold none."""
+        return True
+
     def group(self, position: Position) -> Hashable:
         """A key shared by rivals, of which exactly one is filled: `Head` takes their softmax."""
         return None

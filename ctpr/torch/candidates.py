@@ -106,7 +106,8 @@ class Candidates:
                 "but Head takes the indices of words, from 0"
             )
         held = of_kind = self._of_kind.get(kind, [])
-        if may_hold := getattr(self.structure, "may_hold", None):
+        if self.structure.defines("may_hold"):
+            may_hold = self.structure.may_hold
             held = [label for label in of_kind if may_hold(position, self.labels[label][1])]
         if not held:
             self.skipped.add(position)

@@ -59,7 +59,8 @@ def test_a_likely_key_keeps_a_value_that_is_split_three_ways():
 
 
 @pytest.mark.parametrize(
-    ("chances", "expected"), [([0.1, 0.03, 0.01], set()), ([0.65, 0.4, 0.1], {"a"})]
+    ("chances", "expected"),
+    [([0.1, 0.03, 0.01], set()), ([0.01, 0, 0], set()), ([0.65, 0.4, 0.1], {"a"})],
 )
 def test_a_set_has_the_elements_that_are_likely(chances, expected):
     codec, tensor = mixed([{"a"}, {"b"}, {"c"}], chances, "set")

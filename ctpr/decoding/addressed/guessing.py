@@ -34,9 +34,11 @@ def propose_addressed(search: Search) -> Recovery:
             recovery, guess = _recovered(search, guess.scale)
         chosen = dict(zip(*guess.bindings, strict=True))
         explains = guess.verified or (chosen and _leaves_noise(search, guess))
-        if not (explains and _is_acceptable(recovery, guess)):
-            # Where even the strongest binding may be absent, it tells nothing of the scale.
-            if recovery.scale < 1 and built(recovery.structure, []) is not None:
+        # Where even the strongest binding may be absent, it alone tells nothing of the scale.
+        may_be_faint = recovery.scale < 1 and built(recovery.structure, []) is not None
+        is_alone = may_be_faint and len(chosen) == 1 and not guess.verified
+        if is_alone or not (explains and _is_acceptable(recovery, guess)):
+            if may_be_faint:
                 recovery, _ = _recovered(search, 1.0)
             with suppress(CtprError):
                 _propose_choice(search, *Strengths(recovery).choice())

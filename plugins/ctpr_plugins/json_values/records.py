@@ -221,6 +221,12 @@ class Records(AddressedStructure):
                 return tag
         return "value"
 
+    def may_hold(self, position: Position, label: str) -> bool:
+        match position[-1:]:
+            case [("key", bucket, _)]:
+                return bool(bucket_of(label, _buckets(position[:-1])) == bucket)
+        return True
+
     def locate(self, key: Any, label_at: LabelAt) -> Path:
         """From a path, one index, or text such as items.0.price, items[0].price or .env."""
         return path_of(key, self.parse_position(key) if isinstance(key, str) else key, label_at)

@@ -61,6 +61,9 @@ class Sets(AddressedStructure):
     def kind(self, position: Position) -> str:
         return str(position[0] % _KINDS)
 
+    def may_hold(self, position: Position, label: str) -> bool:
+        return bool(bucket_of(label, _BUCKETS) == position[0])
+
     def locate(self, key: Any, label_at: Callable[[Position], str | None]) -> Position:
         label = self.item_to_label(key)
         bucket, rank = bucket_of(label, _BUCKETS), 0

@@ -83,7 +83,8 @@ class Spans(Brackets, AddressedStructure):
     def candidates(self, placed: Mapping[Position, str]) -> list[Position]:
         words = [position for position in placed if isinstance(position, int)]
         above = [(p[0], p[1], _height(p) + 1) for p in placed if self.anchors(p)]
-        return [*range(reach(len(words))), *_spans(max(words, default=0) + 1), *above, _WORDLESS]
+        spans = _spans(max(words, default=0) + 1)
+        return [*range(reach(len(words))), *spans, *above, *[_WORDLESS] * (not words)]
 
     def assemble(self, placed: Mapping[Position, str]) -> Tree:
         if placed.keys() == {_WORDLESS}:
