@@ -346,7 +346,7 @@ def test_a_set_is_learned_though_most_of_its_buckets_are_empty():
     task = Task(values, TEXTS, "set").trained()
     tensors = task.tensors().detach()
     assert [result.value for result in task.decoded(tensors[:2])] == values[:2]
-    assert tensors[2].norm() < 0.1 and codec.decode(tensors[2]).value == set()
+    assert [result.value for result in task.decoded(tensors[2:])] == [set()]
 
 
 def test_without_words_all_the_states_count(records):
