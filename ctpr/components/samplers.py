@@ -11,10 +11,8 @@ _UNIFORM_BYTES = 3  # 24 bits, the precision of the float32 that a number ends a
 
 def uniforms(raw: Array) -> Array:
     """Read each three bytes as a big-endian fraction in [0, 1)."""
-    whole = raw[:, 0::3].astype(np.int32) << 16
-    whole |= raw[:, 1::3].astype(np.int32) << 8
-    whole |= raw[:, 2::3]
-    return whole * 2.0**-24
+    threes = np.ascontiguousarray(raw).view([("high", ">u2"), ("low", "u1")])
+    return (threes["high"].astype(np.int32) << 8 | threes["low"]) * 2.0**-24
 
 
 @attrs.frozen
@@ -29,8 +27,11 @@ class BoxMuller:
     def sample(self, raw: Array, dim: int) -> Array:
         draws = uniforms(raw)
         radius = np.sqrt(-2 * np.log(1 - draws[:, 0::2]))
-        angle = 2 * np.pi * draws[:, 1::2]
-        draws[:, 0::2], draws[:, 1::2] = radius * np.cos(angle), radius * np.sin(angle)
+        # Sines take half as long in rough order of angle, when their branches can be predicted.
+        order = raw[:, _UNIFORM_BYTES :: 2 * _UNIFORM_BYTES].argsort(axis=None, kind="stable")
+        radius, angle = radius.take(order), 2 * np.pi * draws.take(2 * order + 1)
+        pairs = draws.reshape(-1, 2)
+        pairs[:, 0][order], pairs[:, 1][order] = radius * np.cos(angle), radius * np.sin(angle)
         return draws[:, :dim]
 
 

@@ -40,6 +40,8 @@ class FillerTable:
         if scheme.open_vocabulary:
             self.labels += [spelling.UNKNOWN, *spelling.BYTES]
         self._first_number = {label: i << self.mark_count for i, label in enumerate(self.labels)}
+        self._symbols: dict[int, SpeltSymbol] = {}
+        """Results share these, which spares memory and the garbage collector."""
 
     @lazy
     def label_vectors(self) -> Array:
@@ -108,5 +110,9 @@ class FillerTable:
             ) from None
 
     def symbols(self, numbers: Iterable[int]) -> list[SpeltSymbol]:
-        labels, shift, mask = self.labels, self.mark_count, self.mark_mask
-        return [(labels[number >> shift], number & mask) for number in numbers]
+        known = self._symbols.get
+        return [known(number) or self._symbol(number) for number in numbers]
+
+    def _symbol(self, number: int) -> SpeltSymbol:
+        symbol = self.labels[number >> self.mark_count], number & self.mark_mask
+        return self._symbols.setdefault(number, symbol)

@@ -68,8 +68,10 @@ class Pipeline:
         rows = max(1, _NUMBERS_AT_ONCE // dim)
         for start in range(0, len(keys), rows):
             draws = self.draws(keys[start : start + rows], dim)
-            draws[~draws.any(axis=1), 0] = 1  # all zeros has no direction
-            vectors[start : start + rows] = draws / np.linalg.norm(draws, axis=1, keepdims=True)
+            if not draws[:, 0].all():
+                draws[~draws.any(axis=1), 0] = 1  # all zeros has no direction
+            draws /= np.linalg.norm(draws, axis=1, keepdims=True)
+            vectors[start : start + rows] = draws
         return vectors
 
 

@@ -33,6 +33,8 @@ _SHARE = 0.05  # of the budget
 _ROWS = 48  # enough to read marks by, or twice as many where half of the columns are in use
 _COMMON, _LESS_COMMON = 512, 2048  # symbols known to a first walk, and to those that fill its gaps
 _FITS = 0.62  # of a filler's strength: more than the best of those reaches by chance
+_COMMONEST, _PLAINLY = 64, 0.8  # most readings fit one of these few so well that no more are tried
+_HINT = 0.45  # a weak fit, which chance seldom reaches in twice the rows
 _FAINT = 0.15  # the energy below which a filler is none
 _QUIET = 1 / 3  # noise below which energy alone is a sure sign of a filler
 _LOUD = 1 / 2  # noise above which it is so poor a sign that a weak fit must serve as a hint
@@ -64,11 +66,11 @@ class _System:
         head = search.tensor[:rows]
         self.gain = (len(search.tensor) / len(head)) ** 0.5
         """Gives a filler's first d numbers the energy of the whole."""
-        self._target = np.multiply(head.T, self.gain, order="C")  # Tᵀ
+        self._target = head.T  # Tᵀ
         self._n, self._intrudes = head.shape[1], not search.codebook.scheme.roles_are_orthogonal
         self.positions, self.fillers = np.empty(0, np.intp), self._target[:0]  # (k,) and (k, d)
         self.residual = self._target
-        """(n, d): Eᵀ, scaled so that a missing binding unbinds at full strength."""
+        """(n, d): Eᵀ, scaled so that a missing binding unbinds as strongly as from T."""
         self.missing = search.energy
         """The energy of the missing bindings, which is about their number."""
         self.noise = self._intrudes * self.missing / self._n
@@ -83,12 +85,13 @@ class _System:
     def add(self, found: Array) -> bool:
         """Solve for the known positions and those just found. True if that explains a binding."""
         if len(self.positions):
-            found = found[~np.isin(found, self.positions)]
+            found = _without(found, self.positions)
         if not len(found):
             return False
         self.positions = np.concatenate([self.positions, found[: self.room]])
-        self.fillers, residual = self.fit(self._target)
-        energy, missing_before = float(np.vdot(residual, residual)), self.missing
+        fillers, residual = self.fit(self._target)
+        self.fillers, missing_before = fillers * self.gain, self.missing
+        energy = float(np.vdot(residual.T, residual.T)) * self.gain**2
         self.is_exact = energy < FLOAT16_ERROR**2 * self.search.energy
         if self.is_exact:
             return True
@@ -103,7 +106,7 @@ class _System:
         signs, roles = factors(self.search.codebook, self.positions)
         self.budget.spend(STEP_WORK + len(roles) ** 2 * self._n)
         fillers = _solve_linear(roles @ roles.T, roles @ target, self._in_bulk)
-        residual = target - roles.T @ fillers
+        residual = (target.T - fillers.T @ roles).T  # in the tensor's own order, which is faster
         return fillers if signs is None else fillers * signs[:, : target.shape[1]], residual
 
 
@@ -111,9 +114,12 @@ def _solve_linear(gram: Array, unbound: Array, in_bulk: bool) -> Array:
     """The answer is of no use if two roles are the same, and its residual then shows that."""
     if in_bulk:
         # Cholesky is three times as fast, but scipy takes as long to import as 3,000 solves.
-        from scipy.linalg.lapack import sposv
+        from scipy.linalg import blas, lapack
 
-        return sposv(gram.T, unbound, lower=True, overwrite_a=True)[1]
+        # As `sposv`, but from the right, which needs no transposed copy and is faster.
+        lower = lapack.spotrf(gram.T, lower=True, clean=False, overwrite_a=True)[0]
+        half = blas.strsm(1, lower, unbound.T, side=1, lower=True, trans_a=True, overwrite_b=True)
+        return blas.strsm(1, lower, half, side=1, lower=True, overwrite_b=True).T
     try:
         return np.linalg.solve(gram, unbound)
     except np.linalg.LinAlgError:
@@ -153,15 +159,21 @@ def _next_start(system: _System, advanced: bool) -> _Start:
     book = system.search.codebook
     # The solved fillers are clearer than the unbound ones were, so read their marks again.
     marks, strengths, _ = _read_marks(system.search, system.fillers, _LESS_COMMON)
-    expected = [ROOT, *book.positions.opened(system.positions, marks * (strengths > _FITS))[1]]
+    opened = book.positions.opened(system.positions, marks * (strengths > _FITS))[1]
+    expected = np.append(ROOT, opened)
     kept = np.vecdot(system.fillers, system.fillers) > 2 * _FAINT + 0.8 * system.noise
-    kept |= np.isin(system.positions, expected)
+    kept |= (system.positions[:, None] == expected).any(axis=1)
     system.positions, system.fillers = system.positions[kept], system.fillers[kept]
-    if advanced and len(unvisited := np.setdiff1d(expected, system.positions)):
+    if advanced and len(unvisited := _without(expected, system.positions)):
         return _Start(unvisited)
     every_mark = np.full(len(system.positions), book.symbols.mark_mask)
-    beyond = np.setdiff1d(book.positions.opened(system.positions, every_mark)[1], system.positions)
+    beyond = _without(book.positions.opened(system.positions, every_mark)[1], system.positions)
     return _Start(beyond, expected=len(beyond) <= system.room / 8, is_last_resort=True)
+
+
+def _without(positions: Array, known: Array) -> Array:
+    """The others, in the same order: that of their numbers depends on what was decoded before."""
+    return positions[(positions[:, None] != known).all(axis=1)]
 
 
 def _walk(starts: dict[_System, _Start], is_first: bool) -> list[Array]:
@@ -197,6 +209,7 @@ def _unbind(systems: Sequence[_System], owners: Array, positions: Array) -> Arra
     unbound = np.empty((len(roles), d), np.result_type(roles, np.float32))
     for owner, rows in spans(owners):
         roles[rows].dot(systems[owner].residual, out=unbound[rows])
+    unbound *= systems[0].gain
     return unbound if signs is None else unbound * signs[:, :d]
 
 
@@ -207,7 +220,7 @@ def _marks_to_follow(
     marks, strengths, usual = _read_marks(search, unbound, _COMMON if is_first else _LESS_COMMON)
     fits = strengths > _FITS
     # Where no symbol fits, try the marks that rare ones have.
-    tried = usual | marks * ((noise > _LOUD) & (strengths > _FITS / 2))
+    tried = usual | marks * ((noise > _LOUD) & (strengths > _HINT))
     if not is_first:
         tried[noise < _QUIET] = search.codebook.symbols.mark_mask
     return np.where(fits, marks, tried), fits
@@ -216,15 +229,16 @@ def _marks_to_follow(
 def _read_marks(search: Search, unbound: Array, count: int) -> tuple[Array, Array, int]:
     """The marks and strength of each row's nearest common symbol, and the marks of rare ones."""
     heads, marks, usual = search.tables.matcher.marked(unbound.shape[1], count)
-    best, strengths = np.zeros(len(unbound), np.intp), np.zeros(len(unbound), np.float32)
-    rows = np.arange(len(unbound))
-    # Most rows are plainly one of the few commonest, so a large batch tries those first.
-    for commonest in (count,) if len(rows) < 64 else (64, count):
-        scores = unbound[rows] @ heads[:, :commonest]
-        best[rows] = columns = scores.argmax(axis=1)
-        strengths[rows] = scores[np.arange(len(rows)), columns]
-        rows = rows[strengths[rows] < (1 + _FITS) / 2]
+    best, strengths = _nearest(unbound, heads[:, :_COMMONEST])
+    if len(rows := (strengths < _PLAINLY).nonzero()[0]):
+        best[rows], strengths[rows] = _nearest(unbound[rows], heads)
     return marks[best], strengths, usual
+
+
+def _nearest(unbound: Array, heads: Array) -> tuple[Array, Array]:
+    scores = unbound @ heads
+    best = scores.argmax(axis=1)
+    return best, scores[np.arange(len(best)), best]
 
 
 def _look_up(exact: Sequence[_System]) -> None:

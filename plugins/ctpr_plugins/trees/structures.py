@@ -99,8 +99,8 @@ class Trees(_BracketsByPath, ChildSiblingStructure):
         for label, marks in reversed(symbols):
             node: Node = Tree(label, runs.pop()[::-1]) if marks & CHILD else label
             if not marks & SIBLING:
-                runs.append([])
-            if node:
+                runs.append([node] if node else [])
+            elif node:
                 runs[-1].append(node)
         return node if isinstance(node, Tree) else Tree(node)
 
