@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import ctpr
 from ctpr.decoding.matching import Matcher
-from ctpr.decoding.methods.soft.decoder import Soft
+from ctpr.decoding.methods import auto
 from ctpr.errors import TensorError
 from ctpr_plugins.trees import Tree
 
@@ -72,7 +72,7 @@ def test_one_rare_word_many_times_over(binder):
 
 
 def test_repeats_need_no_slow_decoder_even_past_role_dim(codecs, monkeypatch):
-    monkeypatch.setattr(Soft, "decode", lambda *_: pytest.fail("they did"))
+    monkeypatch.setattr(auto, "persist", lambda *_: pytest.fail("they did"))
     chance = random.Random(1)
     for tree in Tree("S", ["w1999"] * 50), Tree("S", [sentence(chance) for _ in range(13)]):
         assert codecs[150, 200].decode(codecs[150, 200].encode(tree)).verified
@@ -152,7 +152,7 @@ def test_a_clean_value_needs_no_scan_of_the_vocabulary(trees, monkeypatch):
 
 
 def test_a_loud_output_of_few_fillers_and_roles_is_not_sent_to_soft(trees, monkeypatch):
-    monkeypatch.setattr(Soft, "decode", lambda *_: pytest.fail("it was"))
+    monkeypatch.setattr(auto, "persist", lambda *_: pytest.fail("it was"))
     codec, chance = ctpr.Codec.fit(trees, "tree", 32, 128), np.random.default_rng(0)
     for tree in trees[:4]:
         free = chance.normal(size=(32, 12)) @ chance.normal(size=(12, 128)) / 14

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import ctpr
 from ctpr import testing
-from ctpr.decoding.methods.soft.decoder import Soft
+from ctpr.decoding.methods import auto
 from ctpr.decoding.model.grammar import PositionTree, pass_down, pass_up
 from ctpr.errors import StructureError
 from ctpr_plugins.paths import CHILD, NestedStructure
@@ -89,7 +89,7 @@ def test_a_label_may_gain_a_free_mark():
 
 
 def test_a_prediction_is_not_sent_to_the_slow_decoder(codec, trees, monkeypatch):
-    monkeypatch.setattr(Soft, "decode", lambda *_, **__: pytest.fail("it was"))
+    monkeypatch.setattr(auto, "persist", lambda *_, **__: pytest.fail("it was"))
     assert codec.decode(hedged(codec, (0.65, trees[0]), (0.35, trees[2]))).value == trees[0]
 
 

@@ -12,11 +12,11 @@ import attrs
 
 from ctpr.blas import one_thread
 from ctpr.decoding.addressed.guessing import propose_addressed
-from ctpr.decoding.methods.greedy import BreadthFirst, Feedback
+from ctpr.decoding.methods.greedy import BreadthFirst, estimate_sizes, feed_back
 from ctpr.decoding.methods.prediction.decoder import conclude
 from ctpr.decoding.methods.routing import needs_more_cancelling
 from ctpr.decoding.methods.separate import separate
-from ctpr.decoding.methods.soft.decoder import Soft
+from ctpr.decoding.methods.soft.decoder import hurry, persist
 from ctpr.decoding.methods.solve import solve
 from ctpr.decoding.search import Search
 
@@ -38,14 +38,18 @@ class Auto:
             for search in searches:
                 if not search.solved:
                     separate(search)
-        if unsolved := [search for search in searches if not search.solved]:
-            Feedback().decode(unsolved)
-        for search in unsolved:
+                if not search.solved:
+                    hurry(search)
+        if not (unsolved := [search for search in searches if not search.solved]):
+            return
+        feed_back(unsolved, sizes := estimate_sizes(unsolved))
+        for search, size in zip(unsolved, sizes, strict=True):
             if search.settled:
                 continue
-            crowded = needs_more_cancelling(search)
-            for method in (BreadthFirst(), Soft()) if crowded else ():
+            crowded = needs_more_cancelling(search, size.scale)
+            if crowded:
+                BreadthFirst().decode([search])
                 if not search.settled:
-                    method.decode([search])
+                    persist(search)
             if not search.settled and not search.leftover.is_white:
                 conclude(search, cancel=crowded)

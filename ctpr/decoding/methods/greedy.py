@@ -48,15 +48,7 @@ class Feedback:
     name = "feedback"
 
     def decode(self, searches: Sequence[Search]) -> None:
-        matcher, sizes = searches[0].tables.matcher, estimate_sizes(searches)
-        budgets = [search.budget(_SHARE) for search in searches]
-        guesses = _propose_walks(searches, sizes, budgets, matcher.seen_tiers)
-        for search, guess, size, budget in zip(searches, guesses, sizes, budgets, strict=True):
-            refine(search, guess, size, budget)
-            # What intrudes little and is still unsolved may be all labels with marks that are new.
-            if not search.settled and search.energy < _FEW_NODES / 2 + search.tensor.size / 200:
-                unscaled = Size.given_scale(search, 1.0)
-                _propose_walks([search], [unscaled], [budget], matcher.by_frequency)
+        feed_back(searches, estimate_sizes(searches))
 
 
 class Size(NamedTuple):
@@ -79,6 +71,19 @@ class _Findings(NamedTuple):
     symbols: Array
     strengths: Array
     """How strongly each symbol is bound, relative to the tensor's scale."""
+
+
+def feed_back(searches: Sequence[Search], sizes: list[Size]) -> None:
+    """Walk each tensor, and refine what that finds."""
+    matcher = searches[0].tables.matcher
+    budgets = [search.budget(_SHARE) for search in searches]
+    guesses = _propose_walks(searches, sizes, budgets, matcher.seen_tiers)
+    for search, guess, size, budget in zip(searches, guesses, sizes, budgets, strict=True):
+        refine(search, guess, size, budget)
+        # What intrudes little and is still unsolved may be all labels with marks that are new.
+        if not search.settled and search.energy < _FEW_NODES / 2 + search.tensor.size / 200:
+            unscaled = Size.given_scale(search, 1.0)
+            _propose_walks([search], [unscaled], [budget], matcher.by_frequency)
 
 
 def estimate_sizes(searches: Sequence[Search]) -> list[Size]:

@@ -17,6 +17,7 @@ from ctpr.blas import one_thread
 from ctpr.decoding.budget import Budget
 from ctpr.decoding.frontier import Frontier
 from ctpr.decoding.methods.greedy import Size, estimate_sizes, refine
+from ctpr.decoding.methods.routing import seems_unscaled
 from ctpr.decoding.methods.soft.rounds import Round, Tactics, root_alone
 from ctpr.decoding.model.evidence import is_dominated
 from ctpr.decoding.search import Guess, Search
@@ -26,6 +27,12 @@ _RESTART_SHARE = 0.12  # once so much is spent, attempts are too costly to begin
 _MOST_CANDIDATES = 2**15  # at some kilobytes each
 _CYCLE = 6  # stalled rounds, after which the noise is overstated for as many, to loosen doubts
 _HOPELESS_LOAD = 1.2  # nats of symbols for each number: about twice what mostly decodes
+
+_SMALL = 2048  # numbers, in which hard decisions seldom hold and a round costs little
+_CROWDED = 0.01  # bindings for each number, below which `feedback` is quicker
+_HASTY = Tactics(1.0, whiten=False, hasty=True)
+_HASTY_SHARE = 0.02
+_NEAR = 1 / 3  # of the energy: a hasty guess that leaves more is not worth checking
 
 # They differ so that they do not stall at one place. Whitening rescues a value with one symbol many
 # times over, and harms a large and varied one.
@@ -46,48 +53,70 @@ class Soft:
     name = "soft"
 
     def decode(self, searches: Sequence[Search]) -> None:
-        with one_thread:  # a last bit can grow, over many rounds, into another guess
-            for search in searches:
-                if not search.settled:
-                    _decode(search)
+        for search in searches:
+            if not search.settled:
+                hurry(search)
+            if not search.settled:
+                persist(search)
 
 
-def _decode(search: Search) -> None:
+def hurry(search: Search) -> None:
+    """Try a small tensor in a few long rounds, which mostly do if it is an encoding."""
+    size = search.tensor.size
+    if size > _SMALL or search.energy < _CROWDED * size:
+        return
+    with one_thread:
+        if seems_unscaled(search) and _load(search, 1.0) < _HOPELESS_LOAD:
+            _attempt(search, _HASTY, Size.given_scale(search, 1.0), search.budget(_HASTY_SHARE))
+
+
+def persist(search: Search) -> None:
+    """Make patient attempts, each with other tactics."""
+    with one_thread:  # a last bit can grow, over many rounds, into another guess
+        _persist(search)
+
+
+def _load(search: Search, scale: float) -> float:
+    return search.energy / scale**2 * search.lexicon.grammar.entropy / search.tensor.size
+
+
+def _persist(search: Search) -> None:
     """It builds only on its own guesses, so it finds the same whatever ran before it."""
     budget, [estimate] = search.budget(_SHARE), estimate_sizes([search])
     last_start = budget.left * (1 - _RESTART_SHARE / _SHARE)
     # Short fillers can put an estimate of 1 far out, so any that is near gets one turn in three.
     unscaled = Size.given_scale(search, 1.0 if 1 / 3 < estimate.scale < 3 else estimate.scale)
-    entropy = search.lexicon.grammar.entropy
-    load = search.energy / unscaled.scale**2 * entropy / search.tensor.size
+    load = _load(search, unscaled.scale)
     count = round(search.effort * (2 if load > _HOPELESS_LOAD else len(_ATTEMPTS)))
     first = int(is_dominated(search.codebook, search.tensor))  # which calls for whitening
     for tactics in islice(cycle(_ATTEMPTS), first, first + max(count, 2)):
         size = estimate if tactics.heat > 1 else unscaled
         guess = _attempt(search, tactics, size, budget)
-        if not search.settled:  # beliefs can stay split between two equal fits
+        if guess and not search.settled:  # beliefs can stay split between two equal fits
             refine(search, guess, size, budget)
         if search.settled or budget.left < last_start:
             return
 
 
-def _attempt(search: Search, tactics: Tactics, size: Size, budget: Budget) -> Guess:
+def _attempt(search: Search, tactics: Tactics, size: Size, budget: Budget) -> Guess | None:
     """Grow beliefs from the root until they solve the tensor or stall, and give the best guess."""
     book, tensor = search.codebook, search.tensor / np.float32(size.scale)
     most = min(2 * size.most_nodes, _MOST_CANDIDATES, book.max_bindings // 4)
     diverged = size.most_nodes  # a residual of twice the tensor's energy does not come back
     beliefs = root_alone(search.lexicon.grammar, book.symbols.length)
     in_bounds, best, lowest, stalled = Frontier(book.positions), None, np.inf, 0
+    # An attempt that recovers at all does so within three cycles. The energy may be NaN.
+    patience = 3 if tactics.hasty else 3 * _CYCLE
     while True:
         heat = tactics.heat * (1.5 if stalled // _CYCLE % 2 else 1)
         current = Round(search, tensor, beliefs, tactics._replace(heat=heat))
-        guess = search.propose(current.likeliest())
-        best = guess if best is None or guess.cost < best.cost else best
+        if not tactics.hasty or current.energy < _NEAR * search.energy + 1:
+            guess = search.propose(current.likeliest())
+            best = guess if best is None or guess.cost < best.cost else best
         # Progress is half a binding, or a fiftieth of what is left if that is less.
         progress = current.energy < lowest - min(1 / 2, current.energy / 50)
         lowest, stalled = (current.energy, 0) if progress else (lowest, stalled + 1)
-        # An attempt that recovers at all does so within three cycles. The energy may be NaN.
-        going = stalled <= 3 * _CYCLE and current.energy < diverged and not search.settled
+        going = stalled <= patience and current.energy < diverged and not search.settled
         if going:  # one stalled round is usual while beliefs settle
             beliefs = current.next_beliefs(explore=stalled > 1, most=most)
         budget.spend(current.work)

@@ -30,6 +30,8 @@ _NEGLIGIBLE = 0.01  # of the white noise: a variance below this need not be stee
 _GENERAL_WORK = 200  # for each number of a binding that is no outer product, as by an FFT
 _ADMIT = 0.02  # the chance at which a position becomes a candidate. It stays to a quarter of it.
 _PLAUSIBLE = 0.25  # the chance at which its successors are tried at once, or all while exploring
+_GROWTH = 3, _PLAUSIBLE  # new levels in a round, and the chance at which one leads to the next
+_HASTY_GROWTH = 16, 0.5  # so many levels of merely plausible positions would be too wide
 _MOST_ECHO = 0.6  # taking out more makes a doubtful position's mean swing wildly
 
 
@@ -120,6 +122,8 @@ class Tactics(NamedTuple):
     """Whether to discount the directions that a much repeated filler crowds."""
     heat: float = 1.0
     """How many times the noise is overstated, which lets a wrong decision go."""
+    hasty: bool = False
+    """Whether to grow many levels in a round, leaving their rare symbols to the next."""
 
 
 class _Weighed(NamedTuple):
@@ -168,7 +172,8 @@ class Round:
         empty = precision / 2  # the score of a zero filler, on the same footing as the others
         scaled, lexicon = clean * precision[:, None], self._search.lexicon
         evidence = Evidence(lexicon, scaled, finds, crowding and (crowding, empty))
-        evidence.look_closer(prior, empty + np.log(_absence(prior)))
+        if finds is not None or not self._tactics.hasty:
+            evidence.look_closer(prior, empty + np.log(_absence(prior)))
         each = self._unbinder.work_for_each + 2 * lexicon.grammar.transitions.size
         self.work += evidence.work + len(unbound) * each
         return _Weighed(unbound, noise, evidence, evidence.log_scale - empty)
@@ -219,7 +224,10 @@ class Round:
         frontier, depths = Frontier(book.positions, self._tree.positions), self._tree.depths
         first, step, bits = 0, self._tactics.step, 1 << np.arange(admitted.shape[1])
         levels: list[PositionBeliefs] = []
-        for _ in range(3 + depths[-1] // 8):  # a deep value would take too many rounds otherwise
+        count, enough = _HASTY_GROWTH if self._tactics.hasty else _GROWTH
+        for _ in range(
+            count + depths[-1] // 8
+        ):  # a deep value would take too many rounds otherwise
             frontier.follow(admitted @ bits * (np.cumsum(admitted.sum(axis=1)) <= room))
             if not frontier:
                 break
@@ -234,7 +242,7 @@ class Round:
             variance = step * variance + (1 - step) * prior.sum(axis=1) / mean.shape[1]
             columns = step * mean, variance, prior, weighed.evidence.finds
             levels.append(PositionBeliefs(positions, openers, frontier.bits, depths, *columns))
-            admitted = belief @ grammar.has_mark.T > _PLAUSIBLE
+            admitted = belief @ grammar.has_mark.T > enough
         return levels
 
 
