@@ -54,6 +54,8 @@ class Kinds:
         self.groups: list[KindGroup] = []
         self.group_of = np.full(len(counts), -1)
         """For each kind, the index of its group, or -1 if it has no symbols."""
+        self.commonest = np.full(len(counts), -1)
+        """And its commonest symbol, or -1."""
         first = 0
         while first < len(counts):
             last, symbols = first + 1, set(counts[first])
@@ -61,8 +63,11 @@ class Kinds:
                 symbols.update(counts[last])
                 last += 1
             if symbols:
-                self.group_of[[k for k in range(first, last) if counts[k]]] = len(self.groups)
-                self.groups.append(_group(table, first, counts[first:last]))
+                group = _group(table, first, counts[first:last])
+                kinds = np.array([kind for kind in range(first, last) if counts[kind]])
+                self.group_of[kinds] = len(self.groups)
+                self.commonest[kinds] = group.symbols[group.log_prior[kinds - first].argmax(axis=1)]
+                self.groups.append(group)
             first = last
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ctpr._old_pickles import upgraded
 from ctpr.decoding.model.confidence import confidence_in, tempered
 from ctpr.decoding.search import Guess, Search
+from ctpr.decoding.verify.verification import MAX_TOLERANCE
 from ctpr.encoding.codebook import Flat
 from ctpr.encoding.spelling import Letter
 from ctpr.encoding.symbols import flatten
@@ -81,15 +82,24 @@ def result_of(search: Search, words: Sequence[str] | None = None) -> Result:
 
 
 def result_of_symbols(
-    search: Search, flat: Flat, confidence: Sequence[float], words: Sequence[str] | None
+    search: Search,
+    flat: Flat,
+    confidence: Sequence[float],
+    words: Sequence[str] | None,
+    residual: float = 0.0,
 ) -> Result:
-    """The result of a guess that the search has not kept. Its labels may be any at all."""
+    """The result of a guess that the search has not kept. Its labels may be any at all.
+
+    If its `residual` is given, and rules out that it is verified, it is not measured again.
+    """
     book, structure = search.codebook, search.codebook.scheme.structure
-    try:
-        guess = search.measure(book.number(flat))
-        residual, fits = guess.residual, guess.verified
-    except VocabularyError:
-        residual, fits = search.distance_to(book.tensor_of_any(flat)), False
+    fits = False
+    if residual <= MAX_TOLERANCE:
+        try:
+            guess = search.measure(book.number(flat))
+            residual, fits = guess.residual, guess.verified
+        except VocabularyError:
+            residual = search.distance_to(book.tensor_of_any(flat))
     value, verified = _checked(structure, flat, fits, True, words)
     chances = np.ones(len(flat)) if verified else tempered(np.array(confidence))
     return _result(structure, value, verified, residual, tuple(flat), tuple(chances.tolist()))

@@ -9,11 +9,13 @@ Shapes: k candidates, d numbers in a filler, n columns in the tensor.
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from ctpr.decoding.addressed.candidates import Described, describe, joined
 from ctpr.decoding.budget import STEP_WORK, Budget
-from ctpr.decoding.kinds import LETTER, NEVER, OTHER
+from ctpr.decoding.kinds import NEVER
 from ctpr.decoding.matching import MIN_NOISE, TINY, log_unscored_mean
 from ctpr.decoding.search import Search
 from ctpr.interfaces import Array
@@ -44,8 +46,7 @@ class Beliefs:
         of the reading that led to it."""
         self.mean = self.unbound = np.empty((0, self._book.symbols.length), np.float32)
         """(k, d): the filler to cancel, and the reading with all the others cancelled."""
-        self._factors: list[Array] = []
-        """The signs and axes of an outer binder, or else the roles."""
+        self._described: Described
         self._log_priors = [group.log_prior for group in self.kinds.groups]
         self._log_odds = np.zeros(len(self.kinds.group_of), np.float32)
         self.start(tensor)
@@ -57,73 +58,71 @@ class Beliefs:
 
     def add(self, numbers: Sequence[int], log_reach: float) -> None:
         """Take some more positions as candidates."""
-        roles, table = self._book.positions.roles(numbers), self._book.positions
-        weights = self._book.weights(roles)
-        factors = [roles]
-        if self._binder:
-            unit = roles / weights[:, None] if self._book.scheme.has_weights else roles
-            signs, axes = self._binder.factors(unit, self._tensor.shape[1])
-            factors = [axes] if signs is None else [axes, signs]
-        known = self.kinds.numbers.get
-        kinds = [LETTER if kind is None else known(kind, OTHER) for kind in table.kinds(numbers)]
-        zeros = np.zeros((len(numbers), self.mean.shape[1]), np.float32)
-        pairs = zip(self._factors, factors, strict=True)
-        self._factors = list(map(np.concatenate, pairs)) if self._factors else factors
+        new, zeros = describe(self._book, self.kinds, numbers), np.zeros(len(numbers), np.float32)
+        self._described = joined(self._described, new) if len(self.positions) else new
+        self.kind, self.energies = self._described.kinds, np.square(self._described.weights)
         self.positions = np.concatenate([self.positions, numbers])
-        self.kind = np.concatenate([self.kind, kinds])
         self.symbols = np.concatenate([self.symbols, np.zeros(len(numbers), np.intp)])
-        self.filled = np.concatenate([self.filled, zeros[:, 0]])
-        self.energies = np.concatenate([self.energies, np.square(weights)])
-        self.log_reach = np.concatenate([self.log_reach, zeros[:, 0] + log_reach])
-        self.mean = np.concatenate([self.mean, zeros])
-        self.unbound = np.concatenate([self.unbound, zeros])
+        self.filled = np.concatenate([self.filled, zeros])
+        self.log_reach = np.concatenate([self.log_reach, zeros + log_reach])
+        blank = np.zeros((len(numbers), self.mean.shape[1]), np.float32)
+        self.mean = np.concatenate([self.mean, blank])
+        self.unbound = np.concatenate([self.unbound, blank])
 
-    def read(self) -> Array:
-        """(k, d): the residual, unbound at every candidate."""
+    def read(self, rows: slice = slice(None)) -> Array:
+        """(k, d): the residual, unbound at some candidates."""
+        _, weights, axes, signs = self._described
         if not self._binder:
-            return self._book.unbind(self._residual, self._factors[0])
-        axes, *signs = self._factors
-        left = axes @ self._residual.T
-        for each in signs:
-            left *= each
+            return self._book.unbind(self._residual, axes[rows])
+        left = axes[rows] @ self._residual.T
+        if signs.size:
+            left *= signs[rows]
         if self._book.scheme.has_weights:
-            left /= np.sqrt(self.energies)[:, None]
+            left /= weights[rows, None]
         return left
+
+    def glance(self, first: int) -> bool:
+        """Read the candidates from this row on. True if all are plainly too faint to be filled."""
+        rows = slice(first, None)
+        self.unbound[rows] = unbound = self.read(rows)
+        return bool(np.vecdot(unbound, unbound).max(initial=0) < 1 / 4)
 
     def update(self) -> tuple[float, float]:
         """One round. Returns the energy that is left, and how far the beliefs have moved."""
         self._budget.spend(10 * STEP_WORK + 2 * len(self.positions) * self._tensor.size)
         before, was_filled = self.mean, self.filled
-        self.unbound = self.read() + before
-        self.mean, self.filled = np.zeros_like(before), np.zeros_like(was_filled)
-        # How full each kind's candidates seemed in the last round.
-        count = len(self._log_odds)
-        reached = np.bincount(self.kind, np.exp(self.log_reach), count)
-        share = (np.bincount(self.kind, was_filled, count) + 1) / (reached + 1)
-        self._log_odds[:] = np.log(share / ((1 - share).clip(0) + _ALWAYS_EMPTY))
+        self.unbound = self.read()
+        self.unbound += before
+        self.mean = np.zeros(before.shape, np.float32)
+        self.filled = np.zeros(len(before), np.float32)
+        if self.is_crowded:  # how full each kind's candidates seemed in the last round
+            count = len(self._log_odds)
+            reached = np.bincount(self.kind, np.exp(self.log_reach), count)
+            share = (np.bincount(self.kind, was_filled, count) + 1) / (reached + 1)
+            self._log_odds[:] = np.log(share / (np.maximum(1 - share, 0) + _ALWAYS_EMPTY))
         # No filler matches a reading better than the reading is long.
         lengths = np.sqrt(np.vecdot(self.unbound, self.unbound))
-        possible = np.flatnonzero((lengths - 1 / 2) * self.energies > -_NEGLIGIBLE * self.noise)
-        variances = np.zeros_like(self._noises)
-        for index, rows in self.by_group(possible):
-            variances += self._weigh(index, rows)
+        [possible] = ((lengths - 1 / 2) * self.energies > -_NEGLIGIBLE * self.noise).nonzero()
+        variances = sum(self._weigh(*each) for each in self.by_group(possible))
         self._try_any_label(possible, lengths[possible])
 
-        rows = np.flatnonzero(self.filled)
+        [rows] = (self.filled + was_filled).nonzero()
         left = self._tensor - self._bound(rows)
-        # The last residual made these guesses, so a share of it stays, or it would echo back.
-        echo = variances.clip(0) / self._noises
-        echo = echo[:, None] / left.shape[1] if self._binder else echo.sum() / left.size
-        self._residual = left + np.minimum(echo, _MOST_ECHO) * self._residual
+        if self.is_crowded:
+            # The last residual made these guesses, so a share of it stays, or it would echo back.
+            echo = np.maximum(variances, 0) / self._noises
+            echo = echo[:, None] / left.shape[1] if self._binder else echo.sum() / left.size
+            self._residual = left + np.minimum(echo, _MOST_ECHO) * self._residual
+        else:
+            self._residual = left
         self._measure_noise()
-        rows = np.flatnonzero(self.filled + was_filled)
         moved = self.mean[rows] - before[rows]
         return float(np.vdot(left, left)), float(self.energies[rows] @ np.vecdot(moved, moved))
 
     def by_group(self, rows: Array) -> Iterator[tuple[int, Array]]:
         """The index of each group of kinds, and those of these rows that it has."""
         groups = self.kinds.group_of[self.kind[rows]]
-        for index in np.flatnonzero(np.bincount(groups + 1)[1:]).tolist():
+        for index in np.bincount(groups + 1)[1:].nonzero()[0].tolist():
             own = rows[groups == index]
             step = _SCORES_AT_ONCE // len(self.kinds.groups[index].symbols) + 1
             yield from ((index, own[start : start + step]) for start in range(0, len(own), step))
@@ -139,20 +138,25 @@ class Beliefs:
         scores += (self._log_odds[kinds] + self.log_reach[rows])[:, None]
         return scores
 
-    def _weigh(self, index: int, rows: Array) -> Array:
+    def _weigh(self, index: int, rows: Array) -> Any:
         """Update the beliefs about some rows. Returns the sum of their variances: (d,)."""
         group, scores = self.kinds.groups[index], self.log_odds(index, rows)
-        top = scores.max(axis=1)
-        worth = np.flatnonzero(top > -_NEGLIGIBLE)
+        columns = scores.argmax(axis=1)
+        top = scores[np.arange(len(rows)), columns]
+        worth = top > -_NEGLIGIBLE
         rows, top, scores = rows[worth], top[worth, None], scores[worth]
-        self.symbols[rows] = group.symbols[scores.argmax(axis=1)]
-        chances = np.exp((scores - top).clip(-_MOST_EXPONENT))
-        chances /= chances.sum(axis=1, keepdims=True) + np.exp(-top.clip(max=_MOST_EXPONENT))
-        means, energies = chances @ group.fillers, self.energies[rows]
-        self.filled[rows], self.mean[rows] = chances.sum(axis=1), means
-        if self._is_crowded:
-            self._learn_prior(index, rows, chances)
-        return energies @ chances @ group.squares - energies @ np.square(means)
+        self.symbols[rows] = group.symbols[columns[worth]]
+        scores -= top
+        chances = np.exp(np.maximum(scores, -_MOST_EXPONENT, out=scores), out=scores)
+        totals = chances.sum(axis=1, keepdims=True)
+        wholes = totals + np.exp(-np.minimum(top, _MOST_EXPONENT))
+        chances /= wholes
+        self.filled[rows], self.mean[rows] = (totals / wholes)[:, 0], chances @ group.fillers
+        if not self.is_crowded:
+            return np.float32(0)
+        self._learn_prior(index, rows, chances)
+        energies = self.energies[rows]
+        return energies @ chances @ group.squares - energies @ np.square(self.mean[rows])
 
     def _learn_prior(self, index: int, rows: Array, chances: Array) -> None:
         """A label that this tensor repeats is likely here, however rare it was in `fit`."""
@@ -173,7 +177,8 @@ class Beliefs:
         noise = np.float32(self.noise) / self.energies[rows]
         excess = np.vecdot(errors, errors) - noise * d
         # It must be most of a filler's energy, and three standard deviations.
-        odd = np.flatnonzero(excess > np.maximum(2 / 3, 3 * noise * math.sqrt(2 * d)))
+        [odd] = (excess > np.maximum(2 / 3, 3 * noise * math.sqrt(2 * d))).nonzero()
+        self.is_behind = len(odd) > _MOST_SCANNED
         if not len(odd):
             return
         odd = odd[np.argsort(-excess[odd])[:_MOST_SCANNED]]
@@ -190,22 +195,22 @@ class Beliefs:
 
     def _bound(self, rows: Array) -> Array:
         """The tensor of the beliefs about some rows."""
+        _, weights, axes, signs = self._described
         if not self._binder:
-            return self._book.bind(self.mean[rows], self._factors[0][rows])
-        axes, *signs = self._factors
-        fillers = self.mean[rows] * np.sqrt(self.energies[rows, None])
-        for each in signs:
-            fillers *= each[rows]
+            return self._book.bind(self.mean[rows], axes[rows])
+        fillers = self.mean[rows] * weights[rows, None]
+        if signs.size:
+            fillers *= signs[rows]
         return fillers.T @ axes[rows]
 
     def _measure_noise(self) -> None:
         """Set `noise`, the variance of a reading's numbers, and `_noises`, that of each one."""
         residual = self._residual
-        by_row = np.maximum(np.vecdot(residual, residual) / residual.shape[1], MIN_NOISE)
-        self.noise = float(by_row.mean())
+        self.noise = max(float(np.vdot(residual, residual)) / residual.size, MIN_NOISE)
         self._noises = np.full(self.mean.shape[1], self.noise, np.float32)
-        self._is_crowded = self.energies.min(initial=1) < CLEAR * self.noise
-        if self._binder and self._is_crowded:
+        self.is_crowded = self.energies.min(initial=1) < CLEAR * self.noise
+        if self._binder and self.is_crowded:
+            by_row = np.maximum(np.vecdot(residual, residual) / residual.shape[1], MIN_NOISE)
             # A label that is much repeated makes those rows loud in which its own filler is. Keep
             # only the part of the rows' spread that n samples would not show by chance.
             by_chance = 2 / residual.shape[1] * self.noise**2 / max(float(by_row.var()), TINY)

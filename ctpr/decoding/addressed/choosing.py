@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterator, Mapping
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ctpr.interfaces import Array
 from ctpr.structure import Position, symbols_in_order
 
 _HEDGED = 0.1  # the strength of a likeliest label, below which no second one is looked for
+_SLIGHT = 0.3  # a reading this long is looked at, however loud the noise
 _FAINT = 0.1  # the strength that other bindings' intrusions may give a label, even without noise
 _MOST_LEVELS = 8  # that are opened under faint readings, for alternatives
 _UNFORESEEN = 0.001  # the chance of what a tensor shows no trace of, shared out as `fit` saw it
@@ -30,38 +31,49 @@ class Strengths:
 
     def __init__(self, recovery: Recovery) -> None:
         self._recovery, book, beliefs = recovery, recovery.search.codebook, recovery.beliefs
-        symbols, (own, filled) = beliefs.symbols.copy(), np.zeros((2, len(beliefs.symbols)))
+        own, filled = np.zeros((2, len(beliefs.symbols)))
         is_label = beliefs.kind != LETTER
-        is_read = is_label & (beliefs.filled > 1 / 2)
-        for index, rows in beliefs.by_group(np.flatnonzero(is_label)):
+        is_filled = is_label & (beliefs.filled > 1 / 2)
+        # Where nothing stands out of the noise, the commonest label wins.
+        symbols = np.where(is_filled, beliefs.symbols, beliefs.kinds.commonest[beliefs.kind])
+        d = beliefs.unbound.shape[1]
+        chance_length = beliefs.noise * (d + math.sqrt(2 * d))
+        stands_out = np.vecdot(beliefs.unbound, beliefs.unbound) > min(chance_length, _SLIGHT**2)
+        for index, rows in beliefs.by_group((is_label & stands_out).nonzero()[0]):
             group, unbound = beliefs.kinds.groups[index], beliefs.unbound[rows]
             log_prior = group.log_prior[beliefs.kind[rows] - group.first_kind]
-            scores = unbound @ group.fillers.T
-            # Where nothing stands out of the noise, the commonest label wins.
-            best = (scores + beliefs.noise * log_prior).argmax(axis=1)
-            symbols[rows] = np.where(is_read[rows], symbols[rows], group.symbols[best])
-            is_read[rows] = True
-            fillers = book.symbols.fillers(symbols[rows])
-            filled[rows] = own[rows] = np.vecdot(unbound, fillers)
+            scores = unbound @ group.fillers.T + np.float32(beliefs.noise) * log_prior
+            best = group.symbols[scores.argmax(axis=1)]
+            symbols[rows] = best = np.where(is_filled[rows], symbols[rows], best)
+            fillers = book.symbols.fillers(best)
+            filled[rows] = own[rows] = strengths = np.vecdot(unbound, fillers)
             # A network that hedges between two labels is still sure of the position.
-            hedged = np.flatnonzero(own[rows] > _HEDGED)
-            explained = own[rows[hedged], None] * (fillers[hedged] @ group.fillers.T)
-            second = (scores[hedged] - explained).max(1, where=log_prior[hedged] > NEVER, initial=0)
+            hedged = (strengths > _HEDGED) & (strengths < 1)
+            rest = unbound[hedged] - strengths[hedged, None] * fillers[hedged]
+            second = (rest @ group.fillers.T).max(1, where=log_prior[hedged] > NEVER, initial=0)
             filled[rows[hedged]] += np.maximum(second - 2 * beliefs.noise**0.5, 0)
-        numbers = beliefs.positions[is_read].tolist()
-        positions = list(map(book.positions.position, numbers))
-        labels = [cast(str, label) for label, _ in book.symbols.symbols(symbols[is_read].tolist())]
-        chances = filled[is_read].clip(0, 1).tolist()
-        self._readings = dict(zip(positions, zip(labels, chances, strict=True), strict=True))
-        self._own = dict(zip(positions, own[is_read].clip(0, 1).tolist(), strict=True))
+        [rows] = (is_label & (symbols >= 0)).nonzero()
+        positions = list(map(book.positions.position, beliefs.positions[rows].tolist()))
+        labels = map(
+            book.symbols.labels.__getitem__, (symbols[rows] >> book.symbols.mark_count).tolist()
+        )
+        readings: Any = zip(labels, filled[rows].clip(0, 1).tolist(), strict=True)
+        self._readings: dict[Position, tuple[str, float]] = dict(
+            zip(positions, readings, strict=True)
+        )
+        strong = own[rows].nonzero()[0].tolist()
+        at_strong = map(positions.__getitem__, strong)
+        self._own = dict(zip(at_strong, own[rows[strong]].clip(0, 1).tolist(), strict=True))
+        self._own |= dict.fromkeys(recovery.known, 1.0)
         if book.scheme.open_vocabulary:
             self._spell()
         self._readings |= {position: (word, 1.0) for position, word in recovery.known.items()}
-        rows = np.flatnonzero(is_read & (own > _FAINT))
-        self.noticed = dict(
-            zip(beliefs.positions[rows].tolist(), symbols[rows].tolist(), strict=True)
-        )
+        self._symbols, self._is_noticed = symbols, own > _FAINT
+
+    def noticed(self) -> dict[int, int]:
         """The numbers of the bindings that are more than intrusion."""
+        positions = self._recovery.beliefs.positions[self._is_noticed]
+        return dict(zip(positions.tolist(), self._symbols[self._is_noticed].tolist(), strict=True))
 
     def _spell(self) -> None:
         """A label to be spelt counts only if its letters were read."""
@@ -77,7 +89,7 @@ class Strengths:
         placed = self._recovery.structure.choose(readings)
         chosen = symbols_in_order(placed | self._usual_root(placed, changes or {}))
         return chosen, [
-            self._own.get(at, 1.0) if self._readings.get(at, "_")[0] == label else 0.0
+            self._own.get(at, 0.0) if self._readings.get(at, "_")[0] == label else 0.0
             for label, at in chosen
         ]
 
@@ -115,7 +127,7 @@ class Strengths:
                 if (at := book.positions.position(number)) not in self._readings:
                     continue
                 label, filled = self._readings[at]
-                if self._own[at] > (least := 3 * beliefs.noise**0.5):
+                if self._own.get(at, 0) > (least := 3 * beliefs.noise**0.5):
                     own = np.flatnonzero(row)
                     row[own] += _mixture(reading, group.fillers[own], least)
                 empty, is_filled = max(1 - row.sum(), 0) + _UNFORESEEN, filled > 1 / 2
@@ -148,7 +160,7 @@ def widened(recovery: Recovery) -> Strengths:
         recovery.beliefs.update()  # since the last readings were made with less cancelled
     strengths = Strengths(recovery)
     for _ in range(_MOST_LEVELS):
-        if not recovery.look_under(strengths.noticed):
+        if not recovery.look_under(strengths.noticed()):
             break
         strengths = Strengths(recovery)
     return strengths

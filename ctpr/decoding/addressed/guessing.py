@@ -12,7 +12,7 @@ from ctpr.blas import one_thread
 from ctpr.decoding.addressed.choosing import Strengths, widened
 from ctpr.decoding.addressed.recovery import Recovery
 from ctpr.decoding.leftovers import BEYOND_CHANCE, Leftover
-from ctpr.decoding.matching import TINY
+from ctpr.decoding.matching import MIN_NOISE, TINY
 from ctpr.decoding.results import Result, built, result_of, result_of_symbols
 from ctpr.decoding.search import Guess, Search
 from ctpr.encoding.codebook import Flat, Numbered
@@ -128,9 +128,13 @@ def _with_words(search: Search, words: Sequence[str]) -> tuple[Recovery, Result]
         recovery = Recovery(search, tensor, known)
         recovery.bar(map(place, range(len(words), 2 * len(words) + 16)))
         recovery.run(scale)
-        result = result_of_symbols(search, *Strengths(recovery).choice(), words)
+        flat, confidence = Strengths(recovery).choice()
+        # The words are already encoded, and the new ones among them would be hashed again.
+        others = [(label, at) for label, at in flat if at not in known]
+        residual = search.distance_to(spoken + search.codebook.tensor_of_any(others))
+        result = result_of_symbols(search, flat, confidence, words, residual)
         # With so little left, it may be exactly a value that the structure would not choose.
-        if not result.verified and recovery.beliefs.noise * tensor.size < 1 / 2:
+        if not result.verified and recovery.beliefs.noise <= MIN_NOISE:
             found = symbols_in_order(recovery.placed(recovery.likely()))
             if (exact := result_of_symbols(search, found, [1] * len(found), words)).verified:
                 return recovery, exact

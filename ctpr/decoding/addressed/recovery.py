@@ -31,6 +31,7 @@ _PATIENCE = 12  # rounds that bring no progress and no new candidate, where the 
 _LETTERS_AHEAD = 8  # beyond twice those found, or a spelling would take a round for each
 _PROGRESS = 1 / 2  # the fall in energy that counts as progress: half of a binding's
 _AT_REST = 0.1  # the squared change of all the fillers, below which beliefs have settled
+_CLEAN = 1.5  # times the noise that is left, which was all that troubled such readings
 _RUNAWAY = 1.5  # times the tensor's energy: beliefs that leave more only make it worse
 _LUCK = 4  # standard deviations by which noise may raise the strongest of the first readings
 
@@ -65,6 +66,7 @@ class Recovery:
         self._followed: dict[int, list[int]] = defaultdict(list)
         """For some rows, the columns of their group that were shown though doubtful."""
         self._to_follow = _FOLLOWED
+        self._first: list[Position] = []
 
     def bar(self, positions: Iterable[Position]) -> None:
         """Never take these as candidates."""
@@ -78,6 +80,7 @@ class Recovery:
         beliefs.start(self._tensor / np.float32(self.scale))
         whole = beliefs.noise * self._tensor.size + 1
         while self._budget and len(beliefs.positions):
+            noise = beliefs.noise
             energy, moved = beliefs.update()
             if energy < MIN_NOISE * self._tensor.size:
                 return
@@ -85,6 +88,12 @@ class Recovery:
                 beliefs.filled[:] = beliefs.unbound[:] = 0
                 return
             grown = self._grow()
+            # Where the readings were clean, another round would only say the same.
+            is_clean = (
+                not (beliefs.is_crowded or beliefs.is_behind) and noise < _CLEAN * beliefs.noise
+            )
+            if is_clean and beliefs.glance(len(beliefs.positions) - grown):
+                return
             lowest, stalled = (energy, 0) if energy < lowest - _PROGRESS else (lowest, stalled + 1)
             has_stopped = stalled > _PATIENCE or (moved < _AT_REST and not grown)
             is_slow = has_stopped or grown < _SLOW_GROWTH * len(beliefs.positions)
@@ -140,8 +149,11 @@ class Recovery:
         """Add the candidates that some bindings lead to, with at least this log chance."""
         table, beliefs, offered = self._table, self.beliefs, list[int]()
         with suppress(CtprError):  # a wrong guess may pass the structure's limits
-            candidates = self.structure.candidates(self.placed(chosen))
-            offered = table.numbers(islice(candidates, self._most))
+            candidates = list(islice(self.structure.candidates(self.placed(chosen)), self._most))
+            # Most structures list their first candidates again each time, and comparing is cheap.
+            repeated = len(self._first) * (candidates[: len(self._first)] == self._first)
+            self._first = self._first or candidates
+            offered = table.numbers(candidates[repeated:])
         if self._book.scheme.open_vocabulary:
             spelt = (table.position(number) for number, symbol in chosen.items() if symbol & 1)
             owners = Counter(at.owner if isinstance(at, Letter) else at for at in spelt)

@@ -82,7 +82,8 @@ class Spans(Brackets, AddressedStructure):
 
     def candidates(self, placed: Mapping[Position, str]) -> list[Position]:
         words = [position for position in placed if isinstance(position, int)]
-        above = [(p[0], p[1], _height(p) + 1) for p in placed if self.anchors(p)]
+        brackets = (at for at in placed if isinstance(at, tuple) and at != _WORDLESS)
+        above = [(at[0], at[1], _height(at) + 1) for at in brackets]
         spans = _spans(max(words, default=0) + 1)
         return [*range(reach(len(words))), *spans, *above, *[_WORDLESS] * (not words)]
 
