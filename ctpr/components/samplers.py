@@ -7,11 +7,13 @@ from ctpr.interfaces import Array
 
 _HALF_STEP = 2.0**-25  # of a 24-bit fraction: centres it in its step, so that it is never 0
 _UNIFORM_BYTES = 3  # 24 bits, the precision of the float32 that a number ends as
+_HIGH_AND_LOW = np.dtype([("high", ">u2"), ("low", "u1")])
 
 
 def uniforms(raw: Array) -> Array:
     """Read each three bytes as a big-endian fraction in [0, 1)."""
-    threes = np.ascontiguousarray(raw).view([("high", ">u2"), ("low", "u1")])
+    shape = len(raw), raw.shape[1] // _UNIFORM_BYTES
+    threes = np.ndarray(shape, _HIGH_AND_LOW, np.ascontiguousarray(raw))
     return (threes["high"].astype(np.int32) << 8 | threes["low"]) * 2.0**-24
 
 

@@ -18,7 +18,7 @@ from ctpr.plugin.registry import resolve
 # These start a hashed key. No UTF-8 text has them, so keys of different kinds never meet.
 FILLER, MARKS, SALT, SPELLING, NUMBERS = b"\xff", b"\xfe", b"\xfd", b"\xfc", b"\xfb"
 
-_NUMBERS_AT_ONCE = 2**18  # 2 MiB of float64, so that a sampler's temporary arrays stay small
+_NUMBERS_AT_ONCE = 2**14  # so that a sampler's temporary arrays stay in the processor's cache
 
 
 def checked_dim(name: str, dim: Any) -> int:

@@ -50,6 +50,7 @@ class PositionTable:
     def __init__(self, scheme: Scheme) -> None:
         self._scheme = scheme
         self._mark_count = scheme.mark_count
+        self._mark_bits = 1 << np.arange(self._mark_count)
         self._spelling_bit = len(scheme.structure.marks)
         self._role_length = scheme.vector_dims[1]
         # A key is made for each position anyway, so the default scheme need not name it again.
@@ -130,13 +131,15 @@ class PositionTable:
 
     def followed(self, numbers: Array, marks: Array) -> tuple[Array, Array, Array]:
         """Like `opened`, with the index of each mark between the two."""
-        openers, bits = np.nonzero(marks[:, None] >> np.arange(self._mark_count) & 1)
+        openers, bits = (marks[:, None] & self._mark_bits).nonzero()
         found = self._successors[numbers[openers] * self._mark_count + bits]
-        if found.all():
+        new = (found == _UNOPENED).nonzero()[0]
+        if not len(new):
             return openers, bits, found
-        new = np.flatnonzero(found == _UNOPENED)
-        successors = map(self.successor, numbers[openers[new]].tolist(), bits[new].tolist())
+        successors = list(map(self.successor, numbers[openers[new]].tolist(), bits[new].tolist()))
         found[new] = [successor or _UNOPENED for successor in successors]
+        if all(successors):
+            return openers, bits, found
         exists = found != _UNOPENED
         return openers[exists], bits[exists], found[exists]
 
@@ -236,14 +239,14 @@ class PositionTable:
         return added
 
     def _add(self, position: Position) -> int:
-        key = self._key(position)
+        key, number = self._key(position), len(self._positions)
         self._positions.append(position)
         self._keys_without_roles.append(key)
         self.text_length += len(key)
-        if len(self._positions) * self._mark_count > len(self._successors):
+        if (number + 1) * self._mark_count > len(self._successors):
             self._successors = np.pad(self._successors, (0, len(self._successors)))
             self._links = self._successors.data
-        return len(self._positions) - 1
+        return number
 
     def _key(self, position: Position) -> bytes:
         if isinstance(position, Letter):
@@ -295,5 +298,6 @@ class PositionTable:
             grown[:start] = self._roles[:start]
             self._roles = grown
         self._roles[start:stop] = self._vectors(self._positions[start:], self._keys_without_roles)
-        self._fingerprints.extend([hash(role.tobytes()) for role in self._roles[start:stop]])
+        rows_as_bytes = self._roles[start:stop].view(f"V{_NUMBER_BYTES * self._role_length}")
+        self._fingerprints.extend(map(hash, rows_as_bytes.ravel().tolist()))
         self._keys_without_roles = []

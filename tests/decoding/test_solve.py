@@ -1,6 +1,7 @@
 """The first rung of `auto`, on its own, so that no later rung can cover for it."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import ctpr
 from ctpr import testing
 from ctpr.decoding.matching import Matcher
-from ctpr.decoding.methods.solve import solve
+from ctpr.decoding.methods.solve import _read_marks, _solve_linear, solve
 from ctpr.decoding.search import Search, Tables
 from ctpr.encoding.codebook import Codebooks
 from ctpr_plugins.trees import Tree
@@ -97,3 +98,47 @@ def test_what_it_cannot_solve_gets_no_proposal(case):
     search = Search(tensor, books.current(), Tables(books), 1.0)
     solve([search])
     assert search.best is None
+
+
+class NineRoles:
+    name = "nine-roles"
+
+    def label(self, position):
+        return str(position % 9)
+
+
+@pytest.mark.parametrize(
+    ("labeler", "lengths"), [(None, range(50, 62)), (NineRoles(), [8, 9, 10, 13] * 3)]
+)
+def test_a_result_does_not_depend_on_its_batch(labeler, lengths):
+    """On tensors at the edge of what can be solved: nearly full, barely clean, or ambiguous."""
+    together, alone = (
+        ctpr.Codec.fit([WORDS[:70]], "sequence", 64, 64, labeler=labeler) for _ in range(2)
+    )
+    chance, noise = random.Random(0), np.random.default_rng(0)
+    maker = ctpr.Codec(together.scheme)
+    tensors = [maker.encode(chance.choices(WORDS[:70], k=length)) for length in lengths]
+    tensors += [each + noise.normal(0, 5e-4 * each.std(), each.shape) for each in tensors[:12]]
+    # Halfway between two values, which tie.
+    tensors += [maker.encode_batch([[a, "w0"], [b, "w0"]]).mean(0) for a, b in pairwise(WORDS[:12])]
+    results = together.decode_batch(tensors, FirstRung())
+    assert {result.verified for result in results} == {True, False}
+    assert [alone.decode(each, FirstRung()) for each in tensors[::-1]] == results[::-1]
+
+
+def test_marks_are_read_alike_in_a_batch_of_any_size():
+    codec = ctpr.Codec.fit([WORDS], "sequence", 64, 64)
+    books = Codebooks(codec.scheme)
+    search = Search(codec.encode(["w1"]), books.current(), Tables(books), 1.0)
+    # So loud that a common symbol fits plainly, though a rarer one fits better.
+    unbound = np.random.default_rng(0).normal(0, 0.5, (100, 48)).astype(np.float32)
+    singly = [_read_marks(search, row[None], 512)[1][0] for row in unbound]
+    assert np.allclose(singly, _read_marks(search, unbound, 512)[1], atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_dependent_roles_are_solved_alike_in_a_batch_of_any_size(seed):
+    roles = ctpr.embed(list("abcdefgh"), 64, salt=seed)
+    roles[-1] = (roles[0] + roles[1]) / 2**0.5
+    in_bulk, singly = (_solve_linear(roles @ roles.T, roles.copy(), bulk) for bulk in (True, False))
+    assert np.allclose(in_bulk, singly, atol=1e-4)

@@ -15,6 +15,7 @@ Shapes: k positions, d rows of the tensor that are read, n columns. A filler has
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ _FAINT = 0.15  # the energy below which a filler is none
 _QUIET = 1 / 3  # noise below which energy alone is a sure sign of a filler
 _LOUD = 1 / 2  # noise above which it is so poor a sign that a weak fit must serve as a hint
 _SPARE_COLUMNS = 4  # as many roles as columns would explain any tensor at all
+_APART = 0.005  # a role's distance from the span of others: ten times what rounding leaves of none
 _MOST_ROUNDS = 12  # which only a nearly full tensor needs
 _BULK = 16  # tensors at once, a sign that enough will follow to repay importing scipy
 
@@ -89,7 +91,7 @@ class _System:
         if not len(found):
             return False
         self.positions = np.concatenate([self.positions, found[: self.room]])
-        fillers, residual = self.fit(self._target)
+        fillers, residual = self.fit(self._target, self._in_bulk)
         self.fillers, missing_before = fillers * self.gain, self.missing
         energy = float(np.vdot(residual.T, residual.T)) * self.gain**2
         self.is_exact = energy < FLOAT16_ERROR**2 * self.search.energy
@@ -101,29 +103,31 @@ class _System:
         self.noise = self._intrudes * self.missing / (shown * self._n)
         return self.missing < missing_before - 1 / 2
 
-    def fit(self, target: Array) -> tuple[Array, Array]:
+    def fit(self, target: Array, in_bulk: bool) -> tuple[Array, Array]:
         """F = (R Rᵀ)⁻¹ R Tᵀ and Eᵀ = Tᵀ - Rᵀ F, for any of the rows as Tᵀ."""
         signs, roles = factors(self.search.codebook, self.positions)
         self.budget.spend(STEP_WORK + len(roles) ** 2 * self._n)
-        fillers = _solve_linear(roles @ roles.T, roles @ target, self._in_bulk)
+        fillers = _solve_linear(roles @ roles.T, roles @ target, in_bulk)
         residual = (target.T - fillers.T @ roles).T  # in the tensor's own order, which is faster
         return fillers if signs is None else fillers * signs[:, : target.shape[1]], residual
 
 
 def _solve_linear(gram: Array, unbound: Array, in_bulk: bool) -> Array:
-    """The answer is of no use if two roles are the same, and its residual then shows that."""
+    """Zeros if a role is in the span of others, where the answer would be rounding's choice."""
     if in_bulk:
-        # Cholesky is three times as fast, but scipy takes as long to import as 3,000 solves.
+        # Three times as fast, but scipy takes as long to import as 3,000 solves.
         from scipy.linalg import blas, lapack
 
-        # As `sposv`, but from the right, which needs no transposed copy and is faster.
-        lower = lapack.spotrf(gram.T, lower=True, clean=False, overwrite_a=True)[0]
-        half = blas.strsm(1, lower, unbound.T, side=1, lower=True, trans_a=True, overwrite_b=True)
-        return blas.strsm(1, lower, half, side=1, lower=True, overwrite_b=True).T
-    try:
-        return np.linalg.solve(gram, unbound)
-    except np.linalg.LinAlgError:
-        return unbound
+        lower, failed = lapack.spotrf(gram.T, lower=True, clean=False, overwrite_a=True)
+        if not failed and lower.diagonal().min() > _APART:
+            # From the right, which is faster than `spotrs`.
+            half = blas.strsm(1, lower, unbound.T, side=1, lower=True, trans_a=True)
+            return blas.strsm(1, lower, half, side=1, lower=True, overwrite_b=True).T
+    else:
+        with suppress(np.linalg.LinAlgError):
+            if np.linalg.cholesky(gram).diagonal().min() > _APART:
+                return np.linalg.solve(gram, unbound)
+    return np.zeros_like(unbound)
 
 
 class _Start(NamedTuple):
@@ -158,7 +162,7 @@ def _next_start(system: _System, advanced: bool) -> _Start:
     """Drop the empty positions, and give those that marks call for, or else all the successors."""
     book = system.search.codebook
     # The solved fillers are clearer than the unbound ones were, so read their marks again.
-    marks, strengths, _ = _read_marks(system.search, system.fillers, _LESS_COMMON)
+    marks, strengths = _read_marks(system.search, system.fillers, _LESS_COMMON)
     opened = book.positions.opened(system.positions, marks * (strengths > _FITS))[1]
     expected = np.append(ROOT, opened)
     kept = np.vecdot(system.fillers, system.fillers) > 2 * _FAINT + 0.8 * system.noise
@@ -185,17 +189,26 @@ def _walk(starts: dict[_System, _Start], is_first: bool) -> list[Array]:
     systems, count = list(starts), len(starts)
     search, book = systems[0].search, systems[0].search.codebook
     noise, room = np.array([(system.noise, system.room) for system in systems]).T
+    floor, known = _FAINT + 1.3 * noise, _COMMON if is_first else _LESS_COMMON
+    hint = np.where(noise > _LOUD, _HINT, _FITS)
+    # Where no symbol fits, try the marks that rare ones have, or all if energy is a sure sign.
+    usual = search.tables.matcher.marked(systems[0].residual.shape[1], known)[2]
+    tried = np.where((noise < _QUIET) & (not is_first), book.symbols.mark_mask, usual)
     tops, expects, _ = zip(*starts.values(), strict=True)
     frontier = Frontier(book.positions, np.concatenate(tops))
     owners = np.repeat(np.arange(count), list(map(len, tops)))
     expected, levels = np.array(expects)[owners], []
     while frontier:
         unbound = _unbind(systems, owners, frontier.positions)
-        kept = expected | (np.vecdot(unbound, unbound) > _FAINT + 1.3 * noise[owners])
-        owners, frontier.positions = owners[kept], frontier.positions[kept]
+        kept = expected | (np.vecdot(unbound, unbound) > floor[owners])
+        if np.count_nonzero(kept) < len(kept):
+            owners, unbound = owners[kept], unbound[kept]
+            frontier.positions = frontier.positions[kept]
         levels.append((owners, frontier.positions))
         room -= np.bincount(owners, minlength=count)
-        marks, fits = _marks_to_follow(search, unbound[kept], noise[owners], is_first)
+        marks, strengths = _read_marks(search, unbound, known)
+        fits = strengths > _FITS
+        marks = marks * (strengths > hint[owners]) | tried[owners] * ~fits
         frontier.follow(marks * (room[owners] > 0))
         owners, expected = owners[frontier.openers], fits[frontier.openers]
     owners, positions = by_owner(levels)
@@ -205,34 +218,25 @@ def _walk(starts: dict[_System, _Start], is_first: bool) -> list[Array]:
 def _unbind(systems: Sequence[_System], owners: Array, positions: Array) -> Array:
     """(k, d): E r, for each position's role and its owner's residual."""
     signs, roles = factors(systems[0].search.codebook, positions)
-    d = systems[0].residual.shape[1]
-    unbound = np.empty((len(roles), d), np.result_type(roles, np.float32))
-    for owner, rows in spans(owners):
-        roles[rows].dot(systems[owner].residual, out=unbound[rows])
-    unbound *= systems[0].gain
+    first = systems[owners[0]]
+    d = first.residual.shape[1]
+    if owners[0] == owners[-1]:  # as for a single tensor, whose time goes mostly on calls
+        unbound = roles.dot(first.residual)
+    else:
+        unbound = np.empty((len(roles), d), np.result_type(roles, np.float32))
+        for owner, rows in spans(owners):
+            roles[rows].dot(systems[owner].residual, unbound[rows])
+    unbound *= first.gain
     return unbound if signs is None else unbound * signs[:, :d]
 
 
-def _marks_to_follow(
-    search: Search, unbound: Array, noise: Array, is_first: bool
-) -> tuple[Array, Array]:
-    """For each reading, the marks to try, and whether they are those of a symbol that fits."""
-    marks, strengths, usual = _read_marks(search, unbound, _COMMON if is_first else _LESS_COMMON)
-    fits = strengths > _FITS
-    # Where no symbol fits, try the marks that rare ones have.
-    tried = usual | marks * ((noise > _LOUD) & (strengths > _HINT))
-    if not is_first:
-        tried[noise < _QUIET] = search.codebook.symbols.mark_mask
-    return np.where(fits, marks, tried), fits
-
-
-def _read_marks(search: Search, unbound: Array, count: int) -> tuple[Array, Array, int]:
-    """The marks and strength of each row's nearest common symbol, and the marks of rare ones."""
-    heads, marks, usual = search.tables.matcher.marked(unbound.shape[1], count)
+def _read_marks(search: Search, unbound: Array, count: int) -> tuple[Array, Array]:
+    """The marks and strength of each row's nearest common symbol."""
+    heads, marks, _ = search.tables.matcher.marked(unbound.shape[1], count)
     best, strengths = _nearest(unbound, heads[:, :_COMMONEST])
     if len(rows := (strengths < _PLAINLY).nonzero()[0]):
         best[rows], strengths[rows] = _nearest(unbound[rows], heads)
-    return marks[best], strengths, usual
+    return marks[best], strengths
 
 
 def _nearest(unbound: Array, heads: Array) -> tuple[Array, Array]:
@@ -247,11 +251,13 @@ def _look_up(exact: Sequence[_System]) -> None:
     filled = np.vecdot(fillers, fillers) > _FAINT**2
     symbols, found = np.zeros(len(fillers), np.intp), np.ones(len(fillers), bool)
     symbols[filled], found[filled] = matcher.look_up(fillers[filled] / exact[0].gain)
+    any_missed = not found.all()
     ends = np.cumsum([0, *(len(system.positions) for system in exact)]).tolist()
     for system, (start, stop) in zip(exact, pairwise(ends), strict=True):
-        own, missed, real = symbols[start:stop], ~found[start:stop], filled[start:stop]
-        if missed.any():  # their signs are shared with other fillers, or were misread
-            whole = system.fit(system.search.tensor.T)[0][missed]
+        own, real = symbols[start:stop], filled[start:stop]
+        if any_missed and (missed := ~found[start:stop]).any():  # signs were shared or misread
+            # Rounding decides a tie between symbols, so it must be the same in any batch.
+            whole = system.fit(system.search.tensor.T, in_bulk=False)[0][missed]
             own[missed] = matcher.likeliest(whole / MIN_NOISE, matcher.by_frequency).symbols
         chosen = dict(zip(system.positions[real].tolist(), own[real].tolist(), strict=True))
         if ROOT in chosen:
