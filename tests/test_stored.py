@@ -1,4 +1,4 @@
-"""All that release 0.3 stored or pickled opens whole, and gives the same tensors."""
+"""All that a release since 0.3 stored or pickled opens whole, and gives the same tensors."""
 
 import pickle
 from functools import cache
@@ -10,21 +10,28 @@ import pytest
 import ctpr
 from ctpr.experiments import Decomposition
 
-FOLDER = Path(__file__).parent / "fixtures/release-0.3"
+FIXTURES = Path(__file__).parent / "fixtures"
+RELEASES = [FIXTURES / f"release-0.{minor}" for minor in (3, 4)]
 
 
-def unpickled(name):
-    return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
 
 
 @cache
-def saved(name):
+def unpickled(release, name):
+    return pickle.loads((release / f"{name}.pickle").read_bytes())
+
+
+def saved(release, name):
     """A codec, some values, their tensors and, if it decodes, their results."""
-    return unpickled("every_codec")[name]
+    return unpickled(release, "every_codec")[name]
 
 
 def each(pattern):
-    return [pytest.param(path, id=path.name) for path in sorted(FOLDER.glob(pattern))]
+    paths = [path for release in RELEASES for path in sorted(release.glob(pattern))]
+    return [pytest.param(path, id=str(path.relative_to(FIXTURES))) for path in paths]
 
 
 def assert_decodes(codec, tensors, values):
@@ -36,7 +43,7 @@ def assert_decodes(codec, tensors, values):
 
 @pytest.mark.parametrize("path", each("codecs/*.json"))
 def test_codec_files_and_pickles(path, tmp_path):
-    pickled, values, tensors, results = saved(path.stem)
+    pickled, values, tensors, results = saved(path.parents[1], path.stem)
     loaded = ctpr.Codec.load(path)
     loaded.save(tmp_path / "again.json")
     resaved = ctpr.Codec.load(tmp_path / "again.json")
@@ -55,7 +62,7 @@ def test_codec_files_and_pickles(path, tmp_path):
 
 @pytest.mark.parametrize("path", each("stores/*.zarr") + each("stores/*.npy"))
 def test_stores(path):
-    codec, values, tensors, results = saved(path.stem)
+    codec, values, tensors, results = saved(path.parents[1], path.stem)
     store = ctpr.Store(path)
     assert store.codec == codec
     np.testing.assert_allclose(store[:], tensors, atol=1e-3)
@@ -63,13 +70,13 @@ def test_stores(path):
         assert_decodes(store.codec, store[:], values)
 
 
-def test_a_pickled_store(monkeypatch):
-    monkeypatch.chdir(FOLDER)
-    np.testing.assert_allclose(unpickled("store")[:], saved("tree")[2], atol=1e-6)
+def test_a_pickled_store(release, monkeypatch):
+    monkeypatch.chdir(release)
+    np.testing.assert_allclose(unpickled(release, "store")[:], saved(release, "tree")[2], atol=1e-6)
 
 
-def test_pickled_answers():
-    answers, (codec, trees, _, _) = unpickled("answers"), saved("tree")
+def test_pickled_answers(release):
+    answers, (codec, trees, _, _) = unpickled(release, "answers"), saved(release, "tree")
     assert answers["reading"].label == trees[0][0].label and answers["reading"].verified
     assert answers["record_reading"].label == 3
     for name in ("unverified", "with_words"):
@@ -88,16 +95,16 @@ def test_pickled_answers():
         ("decomposition-vectors", "with_vectors", "predicted_with_vectors"),
     ],
 )
-def test_decompositions(file, key, predicted):
-    stored = unpickled("decomposition")
-    for fit in (stored[key], Decomposition.load(FOLDER / f"{file}.npz")):
+def test_decompositions(release, file, key, predicted):
+    stored = unpickled(release, "decomposition")
+    for fit in (stored[key], Decomposition.load(release / f"{file}.npz")):
         np.testing.assert_allclose(fit.predict(stored["values"]), stored[predicted], atol=1e-5)
         assert fit.read(stored["states"]) == stored["values"]
         assert fit.r2 > 0.9 and repr(fit)
 
 
-def test_pickled_studies():
-    studies = unpickled("studies")
+def test_pickled_studies(release):
+    studies = unpickled(release, "studies")
     assert studies["probe"].rows[0].labeler == "from-left" and studies["probe"].model.r2 > 0.9
     assert studies["plan"].filler_dim > 0
     samplers = [record["sampler"] for record in studies["ablation"].records()]
@@ -105,42 +112,45 @@ def test_pickled_studies():
     assert all(map(repr, studies.values()))
 
 
-def test_pickled_vectorizers():
+def test_pickled_vectorizers(release):
     pytest.importorskip("sklearn")
-    for vectorizer, values, rows in unpickled("vectorizers"):
+    for vectorizer, values, rows in unpickled(release, "vectorizers"):
         np.testing.assert_allclose(vectorizer.transform(values), rows, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["spans", "arcs"])
-def test_a_head_and_its_state(name):
+@pytest.mark.parametrize("path", each("head_*_module.pt"))
+def test_a_head_and_its_state(path):
     torch = pytest.importorskip("torch")
     from ctpr.torch import Head
 
-    codec, values, _, _ = saved(name)
-    stored = torch.load(FOLDER / "head_state.pt")[name]
+    release, name = path.parent, path.name.split("_")[1]
+    codec, values, _, _ = saved(release, name)
+    stored = torch.load(release / "head_state.pt")[name]
     fresh = Head(codec, 4, hidden=8).eval()
     fresh.load_state_dict(stored["state"])
-    for head in (fresh, torch.load(FOLDER / f"head_{name}_module.pt", weights_only=False)):
+    for head in (fresh, torch.load(path, weights_only=False)):
         torch.testing.assert_close(head(stored["states"], stored["words"]), stored["tensors"])
         torch.testing.assert_close(head.loss(stored["states"], values), stored["loss"])
 
 
-def test_other_modules_and_their_states(monkeypatch):
+def test_other_modules_and_their_states(release, monkeypatch):
     torch = pytest.importorskip("torch")
     from ctpr.torch import TPR, Moves
 
-    codec, trees, _, _ = saved("tree-composed")
-    stored = torch.load(FOLDER / "tpr_state.pt")
+    codec, trees, _, _ = saved(release, "tree-composed")
+    stored = torch.load(release / "tpr_state.pt")
     fresh = TPR(codec, learnable=True)
     fresh.load_state_dict(stored["tpr"])
     moves = Moves(fresh, [((), (0,)), ((1,), ())])
     moves.load_state_dict(stored["moves"])
-    whole = torch.load(FOLDER / "tpr_module.pt", weights_only=False)
+    whole = torch.load(release / "tpr_module.pt", weights_only=False)
     for tpr, values, layer in ((fresh, trees, moves), whole):
         torch.testing.assert_close(tpr(values), stored["tensors"])
         torch.testing.assert_close(layer(tpr(values)), stored["moved"])
 
-    fit, values, predicted = torch.load(FOLDER / "decomposition.pt", weights_only=False)
+    fit, values, predicted = torch.load(release / "decomposition.pt", weights_only=False)
     torch.testing.assert_close(fit.predict(values), predicted)
-    monkeypatch.chdir(FOLDER)
-    np.testing.assert_allclose(unpickled("dataset")[1], saved("tree")[2][1], atol=1e-6)
+    monkeypatch.chdir(release)
+    np.testing.assert_allclose(
+        unpickled(release, "dataset")[1], saved(release, "tree")[2][1], atol=1e-6
+    )
