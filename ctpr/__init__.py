@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ctpr.jobs.score import score
     from ctpr.store import Store
 
-__version__ = "0.3.0"  # the build reads it from here
+__version__ = "0.4.0"  # the build reads it from here
 
 __all__ = [
     "Binder",
