@@ -1,9 +1,9 @@
 """The default decoder: a guess can be checked, so try the cheapest method first.
 
 A short tree in a large tensor is verified once it is solved for, and goes no further. A tree of 140
-nodes in 24×128 numbers fails there and under `feedback`, and `soft` finds it. A network's output is
-plainly no encoding, so nothing is spent on looking for one. Whichever methods run, the search keeps
-the best of all their guesses.
+nodes in 24×128 numbers fails there and under `feedback`, and `soft` finds it. In 8×128 numbers
+`feedback` would nearly always fail, so `soft` has a quick turn first. A network's output is plainly
+no encoding, so nothing is spent on looking for one. The search keeps the best of all the guesses.
 """
 
 from collections.abc import Sequence
@@ -40,10 +40,10 @@ class Auto:
                     separate(search)
                 if not search.solved:
                     hurry(search)
-        if not (unsolved := [search for search in searches if not search.solved]):
+        if not (unsettled := [search for search in searches if not search.settled]):
             return
-        feed_back(unsolved, sizes := estimate_sizes(unsolved))
-        for search, size in zip(unsolved, sizes, strict=True):
+        feed_back(unsettled, sizes := estimate_sizes(unsettled))
+        for search, size in zip(unsettled, sizes, strict=True):
             if search.settled:
                 continue
             crowded = needs_more_cancelling(search, size.scale)

@@ -5,6 +5,8 @@ or VP, at 60% and 40%. Cancelling NP outright would, four times in ten, add a se
 decoder cancels 0.6 NP + 0.4 VP, and notes the doubt, so that other positions are unbound along
 directions that avoid it. They come out cleaner, and their evidence settles (0,) in a later round.
 The counts of pairs say what to expect at each position, which halves what the tensor must tell.
+
+Most small tensors give way to one hasty attempt, so `auto` makes that before anything slower.
 """
 
 from collections.abc import Sequence
@@ -18,7 +20,7 @@ from ctpr.decoding.budget import Budget
 from ctpr.decoding.frontier import Frontier
 from ctpr.decoding.methods.greedy import Size, estimate_sizes, refine
 from ctpr.decoding.methods.routing import seems_unscaled
-from ctpr.decoding.methods.soft.rounds import Round, Tactics, root_alone
+from ctpr.decoding.methods.soft.rounds import PositionBeliefs, Round, Tactics, root_alone
 from ctpr.decoding.model.evidence import is_dominated
 from ctpr.decoding.search import Guess, Search
 
@@ -26,13 +28,17 @@ _SHARE = 0.65  # of the budget: all that the methods before this one in `auto` l
 _RESTART_SHARE = 0.12  # once so much is spent, attempts are too costly to begin another
 _MOST_CANDIDATES = 2**15  # at some kilobytes each
 _CYCLE = 6  # stalled rounds, after which the noise is overstated for as many, to loosen doubts
-_HOPELESS_LOAD = 1.2  # nats of symbols for each number: about twice what mostly decodes
+_HOPELESS_LOAD = 1.2  # about twice what mostly decodes
+_OVERLOAD = 0.8  # past which a large value decodes only if it is far more predictable than most
+_LARGE = 1000  # candidates, which are enough to show that
+_SURE = 1 / 4  # the mean energy of their fillers: it is over a half in a value that is decoding
 
 _SMALL = 2048  # numbers, in which hard decisions seldom hold and a round costs little
-_CROWDED = 0.01  # bindings for each number, below which `feedback` is quicker
+_EASY_LOAD = 0.06  # below which `feedback` is quicker
+_SPARSE = 0.015  # bindings for each number: too few to repay building the grammar
 _HASTY = Tactics(1.0, whiten=False, hasty=True)
 _HASTY_SHARE = 0.02
-_NEAR = 1 / 3  # of the energy: a hasty guess that leaves more is not worth checking
+_NEAR = 1 / 3  # of the energy: haste checks no guess that leaves more, unless it has stalled
 
 # They differ so that they do not stall at one place. Whitening rescues a value with one symbol many
 # times over, and harms a large and varied one.
@@ -63,10 +69,10 @@ class Soft:
 def hurry(search: Search) -> None:
     """Try a small tensor in a few long rounds, which mostly do if it is an encoding."""
     size = search.tensor.size
-    if size > _SMALL or search.energy < _CROWDED * size:
+    if size > _SMALL or search.energy < _SPARSE * size:
         return
     with one_thread:
-        if seems_unscaled(search) and _load(search, 1.0) < _HOPELESS_LOAD:
+        if _EASY_LOAD < _load(search, 1.0) < _HOPELESS_LOAD and seems_unscaled(search):
             _attempt(search, _HASTY, Size.given_scale(search, 1.0), search.budget(_HASTY_SHARE))
 
 
@@ -77,6 +83,7 @@ def persist(search: Search) -> None:
 
 
 def _load(search: Search, scale: float) -> float:
+    """The nats of symbols for each number of the tensor."""
     return search.energy / scale**2 * search.lexicon.grammar.entropy / search.tensor.size
 
 
@@ -92,14 +99,20 @@ def _persist(search: Search) -> None:
     for tactics in islice(cycle(_ATTEMPTS), first, first + max(count, 2)):
         size = estimate if tactics.heat > 1 else unscaled
         guess = _attempt(search, tactics, size, budget)
-        if guess and not search.settled:  # beliefs can stay split between two equal fits
+        if guess is None:
+            return
+        if not search.settled:  # beliefs can stay split between two equal fits
             refine(search, guess, size, budget)
         if search.settled or budget.left < last_start:
             return
 
 
 def _attempt(search: Search, tactics: Tactics, size: Size, budget: Budget) -> Guess | None:
-    """Grow beliefs from the root until they solve the tensor or stall, and give the best guess."""
+    """Grow beliefs from the root until they solve the tensor or stall.
+
+    Returns:
+        The best guess, or None if the tensor is far too full or no guess came near.
+    """
     book, tensor = search.codebook, search.tensor / np.float32(size.scale)
     most = min(2 * size.most_nodes, _MOST_CANDIDATES, book.max_bindings // 4)
     diverged = size.most_nodes  # a residual of twice the tensor's energy does not come back
@@ -110,7 +123,7 @@ def _attempt(search: Search, tactics: Tactics, size: Size, budget: Budget) -> Gu
     while True:
         heat = tactics.heat * (1.5 if stalled // _CYCLE % 2 else 1)
         current = Round(search, tensor, beliefs, tactics._replace(heat=heat))
-        if not tactics.hasty or current.energy < _NEAR * search.energy + 1:
+        if stalled or not tactics.hasty or current.energy < _NEAR * search.energy:
             guess = search.propose(current.likeliest())
             best = guess if best is None or guess.cost < best.cost else best
         # Progress is half a binding, or a fiftieth of what is left if that is less.
@@ -120,5 +133,15 @@ def _attempt(search: Search, tactics: Tactics, size: Size, budget: Budget) -> Gu
         if going:  # one stalled round is usual while beliefs settle
             beliefs = current.next_beliefs(explore=stalled > 1, most=most)
         budget.spend(current.work)
+        if _is_swamped(search, beliefs, size.scale):
+            return None
         if not (going and budget and in_bounds):
             return best
+
+
+def _is_swamped(search: Search, beliefs: PositionBeliefs, scale: float) -> bool:
+    """Whether the tensor is far too full, and the beliefs show that it is no exception."""
+    count = len(beliefs.mean)
+    if count < _LARGE or np.vdot(beliefs.mean, beliefs.mean) > _SURE * count:
+        return False
+    return _load(search, min(scale, 1.0)) > _OVERLOAD  # so much intrusion passes for a large scale
