@@ -14,8 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ctpr._util import lazy
 from ctpr.decoding.budget import STEP_WORK
 from ctpr.decoding.matching import Tier, log_sphere_mean, log_unscored_mean
+from ctpr.decoding.model.grammar import clamped
 from ctpr.decoding.model.lexicon import LEAST_LIKELIHOOD, Lexicon, softmax_parts
 from ctpr.encoding.codebook import Codebook
 from ctpr.interfaces import Array
@@ -111,14 +113,11 @@ class Evidence:
         scores = self._completed(scaled @ head.fillers.T, head, slice(None))
         _, self._head_top, self._weights = softmax_parts(scores)
         self._head = np.add.reduceat(self._weights, lexicon.head_starts, axis=1)
-        self._strength = np.sqrt(np.einsum("kd,kd->k", scaled, scaled))
-        typical = log_unscored_mean(self._strength, lexicon.table)
-        spread = log_sphere_mean(2 * self._strength, d) - 2 * typical
+        self._strength = np.sqrt(np.vecdot(scaled, scaled))
+        self._typical = typical = log_unscored_mean(self._strength, lexicon.table)
         self._log_tails = typical[:, None] + lexicon.tail_log_mass
         if crowding:
             self._log_tails += crowding[1][:, None] * crowding[0].tail_shortfalls
-        self._to_scan = lexicon.tail_log_size - spread[:, None] < _ENOUGH_TO_AVERAGE
-        self._to_scan |= lexicon.table.pretrained or bool(crowding)
         self._scans: list[tuple[int | Array, Array, Array]] = []
         self.work = k * len(head.symbols) * (2.0 * d + _EXP_WORK) + 2 * STEP_WORK
         self.finds = np.full(k, NO_FIND)
@@ -127,6 +126,14 @@ class Evidence:
         if finds is not None and not crowding:
             self._keep(np.flatnonzero(finds != NO_FIND), finds)
         self._combine()
+
+    @lazy
+    def _to_scan(self) -> Array:
+        """(k, t): the tails for which the mean over all directions is not near enough."""
+        lexicon = self._lexicon
+        spread = log_sphere_mean(2 * self._strength, self._scaled.shape[1]) - 2 * self._typical
+        uneven = lexicon.tail_log_size - spread[:, None] < _ENOUGH_TO_AVERAGE
+        return uneven | (lexicon.table.pretrained or bool(self._crowding))
 
     def _completed(self, products: Array, tier: Tier, rows: Array | slice) -> Array:
         """The scores of a tier's symbols, from their products with some of the vectors."""
@@ -140,7 +147,7 @@ class Evidence:
         """A symbol that still stands far above the rest of its tail saves scanning that again."""
         lexicon, symbols = self._lexicon, finds[rows]
         fillers, tails = lexicon.table.fillers(symbols), lexicon.tail_of[symbols]
-        scores = np.einsum("kd,kd->k", self._scaled[rows], fillers)
+        scores = np.vecdot(self._scaled[rows], fillers)
         scores += lexicon.grammar.log_within[symbols]
         stands = (tails >= 0) & (scores > self._log_tails[rows, tails] + _FAR_ABOVE)
         rows, tails = rows[stands], tails[stands]
@@ -165,14 +172,14 @@ class Evidence:
         """
         tail_prior = prior[:, self._lexicon.tail_classes]
         for chance in chain(_WORTH_A_SCAN, repeat(_WORTH_A_SCAN[-1])):
-            total = np.einsum("kc,kc->k", prior, self.likelihood)
+            total = np.vecdot(prior, self.likelihood)
             if log_rival is not None:
                 total = total + _exp(log_rival - self.log_scale)
             wanted = self._to_scan & (tail_prior * self._tails > chance * total[:, None])
             if wanted.any():
-                self._to_scan &= ~wanted
+                self._to_scan[wanted] = False
                 for index in np.flatnonzero(wanted.any(axis=0)).tolist():
-                    self._scan(index, np.flatnonzero(wanted[:, index]))
+                    self._scan(index, wanted[:, index].nonzero()[0])
                 self._combine()
             elif chance == _WORTH_A_SCAN[-1]:
                 return
@@ -223,4 +230,4 @@ class Evidence:
 
 
 def _exp(logs: Array) -> Array:
-    return np.exp(np.clip(logs, -_LOG_RANGE, _LOG_RANGE), dtype=np.float32)
+    return np.exp(clamped(logs, _LOG_RANGE), dtype=np.float32)

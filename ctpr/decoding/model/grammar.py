@@ -123,6 +123,11 @@ class Grammar:
         return float((rows * weights).sum() / max(weights.sum(), TINY))
 
 
+def clamped(logs: Array, limit: float) -> Array:
+    """Within ±`limit`. On a level's few numbers, `np.clip` takes several times as long."""
+    return np.minimum(np.maximum(logs, -limit), limit)
+
+
 def _normalised(counts: Array) -> Array:
     return counts / np.maximum(counts.sum(axis=-1, keepdims=True), TINY)
 
@@ -214,7 +219,7 @@ def pass_up(
             support[level] = np.minimum(support[level], ceiling)
             message[level] = grammar.to_openers(inside[level], bits)
             log_factors[level] = np.maximum(support[level], 0)
-            odds = np.exp(np.clip(support[level], -_MOST_SUPPORT, _MOST_SUPPORT))[:, None]
+            odds = np.exp(clamped(support[level], _MOST_SUPPORT))[:, None]
             factors[level] = (message[level] * odds + lacks[bits]) / np.maximum(odds, 1)
     return Upward(inside, support, message)
 
@@ -239,7 +244,7 @@ def outside_chances(
     """(k,): the chance that each position exists, without the evidence at it and under it."""
     openers, has_mark = posterior[tree.openers], grammar.has_mark[tree.bits]
     opened = (openers * has_mark / (upward.message + TINY**2)).sum(axis=1)
-    opened = opened * np.exp(-np.clip(upward.support, -_MOST_SUPPORT, _MOST_SUPPORT))
+    opened = opened * np.exp(-clamped(upward.support, _MOST_SUPPORT))
     closed = (openers * ~has_mark).sum(axis=1)
     chances = openers.sum(axis=1) * opened / (opened + closed + TINY**2)
     chances[0] = 1

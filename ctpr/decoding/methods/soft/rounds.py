@@ -16,6 +16,7 @@ from ctpr.decoding.model.grammar import (
     UNEXPLORED,
     Grammar,
     PositionTree,
+    clamped,
     outside_chances,
     pass_down,
     pass_up,
@@ -109,7 +110,7 @@ class Unbinder:
             filters = axes @ self._inverse
         else:  # Woodbury's identity, which solves the smaller system
             filters = (axes - axes @ self._doubts.T @ self._inverse @ self._doubts) / self._floor
-        gain = np.einsum("kn,kn->k", filters, axes)
+        gain = np.vecdot(filters, axes)
         left = (filters / gain[:, None]).astype(np.float32) @ self.residual.T
         noise = np.maximum(1 / gain - variance, MIN_NOISE).astype(np.float32)
         return left if signs is None else left * signs, noise
@@ -236,7 +237,7 @@ class Round:
             prior, depths = grammar.to_opened(belief[rows], frontier.bits), depths[rows] + 1
             weighed = self._weigh(*self._unbinder.read(positions, 0), prior, None)
             belief = prior * weighed.evidence.likelihood
-            empty = _absence(prior) * np.exp(np.clip(-weighed.log_odds, -50, 50))
+            empty = _absence(prior) * np.exp(clamped(-weighed.log_odds, 50))
             belief /= (belief.sum(axis=1) + empty)[:, None]
             mean, variance = _to_cancel(weighed, belief)
             variance = step * variance + (1 - step) * prior.sum(axis=1) / mean.shape[1]
@@ -257,7 +258,7 @@ def _to_cancel(weighed: _Weighed, posterior: Array) -> tuple[Array, Array]:
     Dividing it out of the posterior is expectation propagation.
     """
     mean = weighed.evidence.mean_filler(posterior)
-    spread = np.maximum(posterior.sum(axis=1) - np.einsum("kd,kd->k", mean, mean), 0)
+    spread = np.maximum(posterior.sum(axis=1) - np.vecdot(mean, mean), 0)
     variance = spread / mean.shape[1]
     echo = np.minimum(variance / weighed.noise, _MOST_ECHO)
     return (mean - echo[:, None] * weighed.unbound) / (1 - echo)[:, None], variance / (1 - echo)
