@@ -58,6 +58,13 @@ def test_what_is_light_or_no_encoding_gets_no_hasty_round(rounds, monkeypatch):
     assert not rounds
 
 
+@pytest.mark.parametrize(("shape", "tree"), [((8, 128), FITTED[-1]), ((12, 256), UNSEEN[0])])
+def test_a_sparse_or_larger_tensor_does_not_wait_for_the_grammar(shape, tree, monkeypatch):
+    monkeypatch.setattr(soft, "_load", lambda *_: pytest.fail("it did"))
+    codec = ctpr.Codec.fit(FITTED, "tree", *shape)
+    assert codec.decode(codec.encode(tree)).verified
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("binder", ["tensor", "scrambled"])
 def test_a_result_does_not_depend_on_its_batch(binder):
