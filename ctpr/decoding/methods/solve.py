@@ -121,8 +121,8 @@ def _solve_linear(gram: Array, unbound: Array, in_bulk: bool) -> Array:
         lower, failed = lapack.spotrf(gram.T, lower=True, clean=False, overwrite_a=True)
         if not failed and lower.diagonal().min() > _APART:
             # From the right, which is faster than `spotrs`.
-            half = blas.strsm(1, lower, unbound.T, side=1, lower=True, trans_a=True)
-            return blas.strsm(1, lower, half, side=1, lower=True, overwrite_b=True).T
+            half = blas.strsm(1, lower, unbound.T, side=1, lower=1, trans_a=1, overwrite_b=1)
+            return blas.strsm(1, lower, half, side=1, lower=1, overwrite_b=1).T
     else:
         with suppress(np.linalg.LinAlgError):
             if np.linalg.cholesky(gram).diagonal().min() > _APART:
@@ -166,7 +166,7 @@ def _next_start(system: _System, advanced: bool) -> _Start:
     opened = book.positions.opened(system.positions, marks * (strengths > _FITS))[1]
     expected = np.append(ROOT, opened)
     kept = np.vecdot(system.fillers, system.fillers) > 2 * _FAINT + 0.8 * system.noise
-    kept |= (system.positions[:, None] == expected).any(axis=1)
+    kept |= np.isin(system.positions, expected)
     system.positions, system.fillers = system.positions[kept], system.fillers[kept]
     if advanced and len(unvisited := _without(expected, system.positions)):
         return _Start(unvisited)
@@ -177,7 +177,7 @@ def _next_start(system: _System, advanced: bool) -> _Start:
 
 def _without(positions: Array, known: Array) -> Array:
     """The others, in the same order: that of their numbers depends on what was decoded before."""
-    return positions[(positions[:, None] != known).all(axis=1)]
+    return positions[~np.isin(positions, known)]
 
 
 def _walk(starts: dict[_System, _Start], is_first: bool) -> list[Array]:
