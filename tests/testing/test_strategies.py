@@ -45,14 +45,14 @@ def symbols(structure, value):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("structure", [*BUNDLED, Terms()], ids=str)
+@pytest.mark.parametrize("structure", [*BUNDLED, Terms()])
 def test_sizes_are_kept_and_reached(structure):
     found = drawn(values(structure, min_size=5, max_size=40))
     sizes = [len(symbols(structure, value)) for value in found]
     assert min(sizes) >= 5 and 30 <= max(sizes) <= 40
 
 
-@pytest.mark.parametrize("structure", ["tree", "spans", "sequence", Terms()], ids=str)
+@pytest.mark.parametrize("structure", ["tree", "spans", "sequence", Terms()])
 def test_labels_come_from_the_alphabet(structure):
     found = drawn(values(structure, max_size=12, alphabet=["x", "yz"]))
     used = {label for value in found for label, _ in symbols(structure, value)}
