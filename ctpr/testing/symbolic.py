@@ -406,7 +406,11 @@ def check_decoder(decoder: str | Decoder, structure: str | Structure | None = No
         return one.symbols == other.symbols
 
     walk = structures[-1]
-    batch = [value for value in samples(walk.examples(), _BATCH) if flatten(walk, value)]
+    batch: list[Any] = []
+    for value in reversed(samples(walk.examples(), _SAMPLES)):
+        is_new = not any(walk.equal(value, other) for other in batch)  # repeats would hide a mix-up
+        if len(batch) < _BATCH and is_new and flatten(walk, value):
+            batch.append(value)
 
     @law(chosen, "it decodes each tensor of a batch, apart from the others")
     def _batched() -> bool:
