@@ -34,6 +34,7 @@ def test_a_tensor_is_the_sum_of_its_bindings(codec, trees):
     np.testing.assert_allclose(codec.encode(trees[0]), total, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("structure", STRUCTURES)
 @given(data=st.data())
 def test_tensors_do_not_depend_on_batch_order_or_corpus(structure, data):

@@ -187,6 +187,7 @@ def test_show(cli, store):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("structure", ["binary-tree", "sequence", "graph", "dependency", "json"])
 def test_every_structure_is_shown_and_written(cli, root, tmp_path, structure):
     store = root / f"tests/fixtures/v1/{structure}.zarr"

@@ -61,6 +61,7 @@ def test_plan_chooses_the_binder_that_holds_repeats(cli, save):
     cli("roundtrip", path, *shlex.split(plan["options"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["roundtrip", "plan", "ablate"])
 def test_what_is_left_out_is_counted(cli, save, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)

@@ -84,6 +84,7 @@ def test_bad_arguments(label, dim):
         ctpr.embed(label, dim)
 
 
+@pytest.mark.slow
 def test_another_process_gives_the_same_tensors(sample, codec, trees):
     script = (
         "import ctpr, sys; trees = list(ctpr.read(sys.argv[1]));"

@@ -147,6 +147,7 @@ def test_show_query_and_similar(cli, codec, stored, values):
     assert len(cli("similar", stored, 1, "-k", 3).stdout.splitlines()) >= 4
 
 
+@pytest.mark.slow
 def test_each_bad_tensor_gets_a_record(cli, save, source, stored, values):
     tensors = np.load(stored)
     tensors[:8] += (
@@ -311,6 +312,7 @@ class Sums:
         return str(np.sum(position))
 
 
+@pytest.mark.slow
 def test_the_checks_take_an_outside_structure():
     testing.check_structure(Entities(), entities())
     testing.check_role_scheme("hashed", Entities())

@@ -15,6 +15,7 @@ SCHEMES = ["hashed", "composed", "orthogonal"]
 PHRASES = testing.values("tree").filter(lambda tree: tree.children)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("roles", SCHEMES)
 @given(testing.labels(), st.lists(PHRASES | st.sampled_from(["a", "b"]), max_size=3))
 def test_join(roles, label, children):
@@ -24,6 +25,7 @@ def test_join(roles, label, children):
     assert np.array_equal(codec.join(label, codec.encode_batch(parts)), codec.encode(whole))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("roles", SCHEMES)
 @given(testing.values("tree"), st.data())
 def test_part(roles, tree, data):

@@ -100,6 +100,7 @@ DISTORTIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DISTORTIONS)
 def test_a_distorted_tensor_is_guessed_but_not_verified(codec, trees, name):
     results = codec.decode_batch(map(DISTORTIONS[name], codec.encode_batch(trees)))

@@ -27,6 +27,7 @@ def hedged(codec, *weighted):
     return sum(weight * codec.encode(value) for weight, value in weighted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scale", [1e-9, 0.03, 1, 1.6, 400])
 def test_what_lies_at_absent_positions_is_ignored(codec, trees, scale):
     result = codec.decode(scale * with_junk(codec, trees[1]))
@@ -73,6 +74,7 @@ def bank():
     return ctpr.Codec.fit(trees), trees
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [lambda tree: tree, mirrored])
 @pytest.mark.parametrize("damage", [0, 0.1])
 def test_clear_votes_bring_back_rare_words_and_unseen_pairs(bank, change, damage):
@@ -268,6 +270,7 @@ def test_alternatives_of_an_exact_tensor_and_with_words(codec, trees):
         codec.alternatives(tensor, 0)
 
 
+@pytest.mark.slow
 def test_a_prediction_can_be_edited(codec, trees):
     edited = codec.replace_label(3 * with_junk(codec, trees[1]), (1, 0, 0), "stood")
     assert codec.decode(edited).value.words() == ["Rain", "stood", "."]

@@ -83,6 +83,7 @@ def test_a_result_does_not_depend_on_its_batch(binder):
     assert outcomes(tensors[::-1] + tensors[:7]) == alone[::-1] + alone[:7]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clauses", [300, 800])
 def test_an_overfull_tensor_is_given_up_while_its_candidates_are_few(clauses, rounds):
     codec = ctpr.Codec.fit(FITTED, "tree", 48, 100)

@@ -17,6 +17,7 @@ from ctpr_plugins.sequences.structure import Sequences
 from ctpr_plugins.trees import Tree
 
 
+@pytest.mark.slow
 @given(
     st.lists(testing.values("tree"), min_size=1, max_size=3),
     st.integers(1, 8),
@@ -159,6 +160,7 @@ def test_verified_implies_right_for_every_pipeline(hasher, sampler, binder):
         assert codec.decode(tensors[9], Insists(values[9])).verified
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("binder", ["hadamard", "convolution"])
 def test_a_pipeline_whose_bindings_coincide_still_decodes(binder):
     values = [["0", "2", "0"], ["3", "1", "0"]]

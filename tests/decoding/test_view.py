@@ -104,6 +104,7 @@ def test_one_budget_serves_the_whole_search(small):
     assert small.decode(small.encode(VALUE), decoder(act), effort=0.01).verified
 
 
+@pytest.mark.slow
 def test_the_check_catches_a_decoder_that_writes():
     def act(search):
         chosen = walk(search)

@@ -62,6 +62,7 @@ print(library.num_threads)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize("place", ["lock", "binding", "hashing"])
 def test_a_fork_while_another_thread_encodes(place):

@@ -69,6 +69,7 @@ def test_copies_do_not_leak_across_the_split():
     assert score(sequences * 10, np.tile(noise, (10, 1))) < 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scale", "offset"), [(1e300, 0), (1e-300, 0), (1, 1e9)])
 def test_scale_and_offset_do_not_matter(scale, offset):
     assert score(SEQUENCES, VECTORS * scale + offset) > 0.95

@@ -41,6 +41,7 @@ def test_entry_points_of_the_same_name_all_load(plugin):
     assert all(text in listing for text in ("one:trees", "two:trees", "ctpr:trees"))
 
 
+@pytest.mark.slow
 def test_a_clash_names_both_distributions(plugin, sample):
     plugin("one", hasher("mine"))
     environment = plugin("two", hasher("mine"))

@@ -70,6 +70,7 @@ def test_unseen_text_and_keys():
     assert_comes_back(codec, {"compilerOptions": options}, 2000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("structure", ["record", "record:weighted=false"])
 def test_an_outline_is_stored_whole(structure, root, tmp_path, cli):
     path = root / "tests/fixtures/cases/outline.json"
@@ -150,6 +151,7 @@ def test_a_series_does_not_lose_its_keys():
             ctpr.Codec.fit([value], "record")
 
 
+@pytest.mark.slow
 def test_torch_weighs_bindings_as_the_codec_does():
     torch = pytest.importorskip("torch")
     from ctpr.torch import TPR

@@ -31,6 +31,7 @@ class Watched:
         Auto().decode(searches)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["store", "array.npy"])
 def test_a_refusal_leaves_the_old_store(tmp_path, name):
     values = [["a"], ["a", "a"], LONG]

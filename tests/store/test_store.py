@@ -50,6 +50,7 @@ def test_nearest(tmp_path, codec, trees):
     assert found[0] == (2, pytest.approx(cosines[2], abs=1e-4))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("k", [0, 3, 700])
 def test_nearest_takes_a_batch_in_one_pass(tmp_path, k, monkeypatch):
     rng = np.random.default_rng(0)
@@ -278,6 +279,7 @@ def test_xarray_has_the_names_that_it_needs(store):
     assert list(zarr.open_consolidated(store)) == ["tensors"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error:.*onsolidated")
 def test_xarray_opens_it(store):
     dataset = pytest.importorskip("xarray").open_zarr(store)

@@ -82,6 +82,7 @@ def test_a_deep_chain(save, tmp_path):
     assert list(ctpr.read(tmp_path / "b.mrg")) == [tree]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", ["(" * 1_000_000, "(\n" * 300_000, "(S " + "x " * 100_001 + ")"], ids=len
 )

@@ -78,6 +78,7 @@ def test_decoding_gives_an_isomorphic_graph(graph):
     assert result.verified and isomorphic(result.value, graph)
 
 
+@pytest.mark.slow
 def test_the_atlas_keeps_its_bindings_and_all_differ():
     atlas = nx.graph_atlas_g()
     bindings = list(map(placed, atlas))
@@ -212,6 +213,7 @@ def test_labels_that_fit_never_counted_are_found():
     assert codec.decode(codec.encode(named)).verified
 
 
+@pytest.mark.slow
 def test_false_finds_do_not_run_away():
     named = nx.path_graph(60)
     nx.set_node_attributes(named, {node: node for node in named}, "name")
