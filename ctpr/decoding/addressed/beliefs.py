@@ -27,6 +27,7 @@ _NEGLIGIBLE = 8  # nats behind, at which a label is not worth weighing
 _MOST_ECHO = 0.9  # of the last residual that may stay; under 1, so that it dies away
 _MOST_SCANNED = 256  # readings a round matched against the whole vocabulary, which is costly
 _MOST_EXPONENT = 50  # the chance is nil by then, and float32 would soon overflow
+_LEAST_SQUARED = 1e-18  # a smaller chance has a subnormal square, and arithmetic on those is slow
 _TRUST_IN_FIT = 64  # the bindings of one tensor that say as much of its labels as `fit` does
 _ALWAYS_EMPTY = 0.05  # the share of a kind's candidates that may be empty, however full it seems
 _SCORES_AT_ONCE = 2**22  # 16 MB
@@ -165,7 +166,8 @@ class Beliefs:
         members = (kinds[:, None] == self.kind[rows]).astype(np.float32)
         counts = members @ chances
         # One reading of each label is left out, or it would vouch for itself.
-        single = members @ np.square(chances) / (counts + TINY)
+        squares = np.square(np.maximum(chances, _LEAST_SQUARED))
+        single = members @ squares / (counts + TINY)
         trust = _TRUST_IN_FIT + single.sum(axis=1, keepdims=True)
         expected = (counts - single).clip(0) + trust * np.exp(group.log_prior) + TINY
         learnt = np.log(expected / expected.sum(axis=1, keepdims=True))
