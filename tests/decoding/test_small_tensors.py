@@ -27,6 +27,12 @@ FITTED += [Tree("S", [Tree(f"T{number % 7}", [f"w{number}"])]) for number in ran
 UNSEEN = [sentence(6) for _ in range(8)]
 
 
+@pytest.fixture(autouse=True)
+def same_draws():
+    """A test's trees must not depend on which tests its process ran before."""
+    CHANCE.seed(1)
+
+
 @pytest.fixture
 def rounds(monkeypatch):
     """The number of candidates in each round of `soft`."""
