@@ -15,6 +15,8 @@ from ctpr.kit import AddressedStructure, labels
 
 
 class Entities(AddressedStructure):
+    """A value is (words, {(start, end): kind}). It has only what it must."""
+
     name = "entities"
 
     def place(self, value):

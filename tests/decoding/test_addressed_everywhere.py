@@ -13,26 +13,9 @@ from ctpr import experiments, testing
 from ctpr.decoding.results import Result
 from ctpr.errors import PluginError, StructureError
 from ctpr.jobs.substitutes import Substitutes, can_write
-from ctpr.kit import AddressedStructure, Record
+from ctpr.kit import Record
 from ctpr.plugin import registry
-
-
-class Entities(AddressedStructure):
-    """A value is (words, {(start, end): kind}). It has only what it must."""
-
-    name = "entities"
-
-    def place(self, value):
-        words, kinds = value
-        return [*enumerate(words), *kinds.items()]
-
-    def candidates(self, placed):
-        count = sum(isinstance(position, int) for position in placed)
-        return [*range(count + 1), *combinations(range(count + 1), 2)]
-
-    def assemble(self, placed):
-        words = [placed[i] for i in sorted(p for p in placed if isinstance(p, int))]
-        return words, {p: kind for p, kind in placed.items() if isinstance(p, tuple)}
+from tests.decoding.test_addressed import Entities
 
 
 class EntityLines:
