@@ -29,7 +29,7 @@ Values = st.SearchStrategy[Any] | None
 
 _NEAR_ROOT = 3000
 _SAMPLES = 10  # values to ask about again in another order
-_BATCH = 3
+_BATCH = 3  # different values decoded together, which is enough to show a mix-up
 _NOISE_SEEDS = st.integers(0, 99)  # each also sets the noise, from none to far above the signal
 
 

@@ -68,10 +68,8 @@ def _reads_as_encoding(
     Intrusion reaches these axes just as it does all other directions, so those give its covariance.
     A network hedges, and its errors gather at the positions that it was trained on.
     """
-    tensor, scales = (
-        search.tensor[:_PROBED_ROWS].astype(np.float64),
-        np.array(at_scales, np.float32),
-    )
+    tensor = search.tensor[:_PROBED_ROWS].astype(np.float64)
+    scales = np.array(at_scales, np.float32)
     inverse = np.linalg.pinv(axes @ axes.T, hermitian=True)
     readings = inverse @ axes @ tensor.T
     rest, spare = tensor - readings.T @ axes, axes.shape[1] - len(axes)

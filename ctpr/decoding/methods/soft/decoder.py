@@ -28,7 +28,8 @@ _SHARE = 0.65  # of the budget: all that the methods before this one in `auto` l
 _RESTART_SHARE = 0.12  # once so much is spent, attempts are too costly to begin another
 _MOST_CANDIDATES = 2**15  # at some kilobytes each
 _CYCLE = 6  # stalled rounds, after which the noise is overstated for as many, to loosen doubts
-_HOPELESS_LOAD = 1.2  # about twice what mostly decodes
+_PATIENCE = 3 * _CYCLE  # stalled rounds: an attempt that recovers at all does so by then
+_HOPELESS_LOAD = 1.2  # nats of symbols for each number: about twice what mostly decodes
 _OVERLOAD = 0.8  # past which a large value decodes only if it is far more predictable than most
 _LARGE = 1000  # candidates, which are enough to show that
 _SURE = 1 / 4  # the mean energy of their fillers: it is over a half in a value that is decoding
@@ -37,7 +38,8 @@ _SMALL = 2048  # numbers, in which hard decisions seldom hold and a round costs 
 _EASY_LOAD = 0.06  # below which `feedback` is quicker
 _SPARSE = 0.015  # bindings for each number: too few to repay building the grammar
 _HASTY = Tactics(1.0, whiten=False, hasty=True)
-_HASTY_SHARE = 0.02
+_HASTY_SHARE = 0.02  # of the budget, so that a failure leaves the other methods theirs
+_HASTY_PATIENCE = 3  # stalled rounds, after which the patient attempts are the better hope
 _NEAR = 1 / 3  # of the energy: haste checks no guess that leaves more, unless it has stalled
 
 # They differ so that they do not stall at one place. Whitening rescues a value with one symbol many
@@ -118,8 +120,7 @@ def _attempt(search: Search, tactics: Tactics, size: Size, budget: Budget) -> Gu
     diverged = size.most_nodes  # a residual of twice the tensor's energy does not come back
     beliefs = root_alone(search.lexicon.grammar, book.symbols.length)
     in_bounds, best, lowest, stalled = Frontier(book.positions), None, np.inf, 0
-    # An attempt that recovers at all does so within three cycles. The energy may be NaN.
-    patience = 3 if tactics.hasty else 3 * _CYCLE
+    patience = _HASTY_PATIENCE if tactics.hasty else _PATIENCE
     while True:
         heat = tactics.heat * (1.5 if stalled // _CYCLE % 2 else 1)
         current = Round(search, tensor, beliefs, tactics._replace(heat=heat))
@@ -129,6 +130,7 @@ def _attempt(search: Search, tactics: Tactics, size: Size, budget: Budget) -> Gu
         # Progress is half a binding, or a fiftieth of what is left if that is less.
         progress = current.energy < lowest - min(1 / 2, current.energy / 50)
         lowest, stalled = (current.energy, 0) if progress else (lowest, stalled + 1)
+        # The energy may be NaN, which counts as diverged.
         going = stalled <= patience and current.energy < diverged and not search.settled
         if going:  # one stalled round is usual while beliefs settle
             beliefs = current.next_beliefs(explore=stalled > 1, most=most)

@@ -33,6 +33,7 @@ _ADMIT = 0.02  # the chance at which a position becomes a candidate. It stays to
 _PLAUSIBLE = 0.25  # the chance at which its successors are tried at once, or all while exploring
 _GROWTH = 3, _PLAUSIBLE  # new levels in a round, and the chance at which one leads to the next
 _HASTY_GROWTH = 16, 0.5  # so many levels of merely plausible positions would be too wide
+_MOST_LOG_ODDS = 50  # certain by then, and float32 would soon overflow
 _MOST_ECHO = 0.6  # taking out more makes a doubtful position's mean swing wildly
 
 
@@ -226,9 +227,8 @@ class Round:
         first, step, bits = 0, self._tactics.step, 1 << np.arange(admitted.shape[1])
         levels: list[PositionBeliefs] = []
         count, enough = _HASTY_GROWTH if self._tactics.hasty else _GROWTH
-        for _ in range(
-            count + depths[-1] // 8
-        ):  # a deep value would take too many rounds otherwise
+        count += depths[-1] // 8  # a deep value would take too many rounds otherwise
+        for _ in range(count):
             frontier.follow(admitted @ bits * (np.cumsum(admitted.sum(axis=1)) <= room))
             if not frontier:
                 break
@@ -237,7 +237,7 @@ class Round:
             prior, depths = grammar.to_opened(belief[rows], frontier.bits), depths[rows] + 1
             weighed = self._weigh(*self._unbinder.read(positions, 0), prior, None)
             belief = prior * weighed.evidence.likelihood
-            empty = _absence(prior) * np.exp(clamped(-weighed.log_odds, 50))
+            empty = _absence(prior) * np.exp(clamped(-weighed.log_odds, _MOST_LOG_ODDS))
             belief /= (belief.sum(axis=1) + empty)[:, None]
             mean, variance = _to_cancel(weighed, belief)
             variance = step * variance + (1 - step) * prior.sum(axis=1) / mean.shape[1]
